@@ -1,0 +1,1 @@
+"""The HTTP service, the page and the command line."""

@@ -1,0 +1,1 @@
+"""Hidden Markov models: exact, sampled and known."""

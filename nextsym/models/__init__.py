@@ -1,0 +1,1 @@
+"""Models whose predictions have a closed form."""

@@ -1,0 +1,71 @@
+"""Data as the models see it: one array of codes, with markers for gaps and run boundaries.
+
+Symbols are 0 … ℓ − 1. The runs of `history` and the `sequence` are joined with `BREAK` between
+them, so a prefix of the data is a slice of the array. A stream never starts with `BREAK` nor
+holds two in a row, but a piece of one may start with it, and it ends with one when the
+sequence is empty.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+MISSING = -1
+BREAK = -2
+
+Codes: TypeAlias = NDArray[np.int32]
+Floats: TypeAlias = NDArray[np.float64]
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+# Codes, or one row of reals a position.
+Stream: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """What a cost estimate may know of the data."""
+
+    counts: NDArray[np.int64]  # occurrences of each symbol
+    length: int  # symbols, missing ones included and breaks not
+    missing: int
+    breaks: int
+
+    @classmethod
+    def of(cls, codes: Codes, alphabet_size: int) -> "Shape":
+        tally = np.bincount(codes - BREAK, minlength=alphabet_size - BREAK)
+        breaks, missing = tally[:2].tolist()
+        return cls(tally[2:], len(codes) - breaks, missing, breaks)
+
+    def __add__(self, other: "Shape") -> "Shape":
+        return Shape(
+            self.counts + other.counts,
+            self.length + other.length,
+            self.missing + other.missing,
+            self.breaks + other.breaks,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Tape:
+    """An immutable record of a stream that can be extended without copying all of it.
+
+    Each piece is over twice as long as the next, so there are O(log n) of them.
+    """
+
+    pieces: tuple[Stream, ...] = ()
+
+    def __len__(self) -> int:
+        return sum(map(len, self.pieces))
+
+    def extended(self, stream: Stream) -> "Tape":
+        pieces = [*self.pieces, stream]
+        while len(pieces) > 1 and len(pieces[-2]) <= 2 * len(pieces[-1]):
+            pieces[-2:] = [np.concatenate(pieces[-2:])]
+        return Tape(tuple(pieces))
+
+    def read(self) -> Stream:
+        """The whole stream, which the caller must not change."""
+        if len(self.pieces) == 1:
+            return self.pieces[0]
+        return np.concatenate(self.pieces) if self.pieces else np.empty(0, np.int32)

@@ -1,0 +1,1 @@
+"""Jobs, and the caches and stores that outlive a request."""
