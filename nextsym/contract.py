@@ -6,6 +6,7 @@ t, which is what averaging needs. Mixtures, scoring, horizons, generation and ca
 once, on top of these. Logarithms are natural.
 """
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -88,6 +89,10 @@ class State(ABC, Generic[F]):
     def predict(self) -> F:
         """The distribution of the next observation. Safe to call from several threads."""
 
+    def look_ahead(self, steps: int) -> tuple[Floats, Floats] | None:
+        """Each step's distribution and chance of occurrence, (steps, ℓ), given a cheap formula."""
+        return None
+
     def evidence_shift(self) -> Floats:
         """For each row of the forecast, its log evidence less that of row 0."""
         return NO_SHIFT
@@ -126,6 +131,10 @@ class Windows(ABC, Generic[F]):
 
         A model with one row returns as many rows as the weights have.
         """
+
+    def room(self) -> int:
+        """The most windows that the next block may hold, where that is under `window_block`."""
+        return sys.maxsize
 
     def components(self) -> dict[str, float]:
         """For a mixture, each part's posterior weight in the longest window so far."""

@@ -69,3 +69,13 @@ class Tape:
         if len(self.pieces) == 1:
             return self.pieces[0]
         return np.concatenate(self.pieces) if self.pieces else np.empty(0, np.int32)
+
+
+def filed_under(prefix: str, arrays: Arrays) -> Arrays:
+    """Rename a part's arrays so that they can share a dump with others."""
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def arrays_under(prefix: str, arrays: Arrays) -> Arrays:
+    """The inverse of `filed_under`."""
+    return {name[len(prefix) :]: array for name, array in arrays.items() if name.startswith(prefix)}

@@ -1,0 +1,154 @@
+"""Add-β estimates in contexts: (N(context, y) + β) / (N(context) + βℓ).
+
+`FixedOrder` uses contexts of one length. `ContextTree` mixes over every way of choosing a length
+for each context (context-tree weighting; Willems, Shtarkov and Tjalkens, 1995). Both depend on
+counts alone and not on their order, so one backward pass visits every window.
+"""
+
+from math import inf, log
+
+import numpy as np
+
+from nextsym.bounds import Bound, context_count, markov_bound
+from nextsym.contract import Averageable, Cost, Purpose, State, Tick, Windows, no_tick
+from nextsym.forecast import Forecast
+from nextsym.models import tree_kernels as kernels
+from nextsym.models.table import Table, table_bytes
+from nextsym.stream import Arrays, Codes, Floats, Shape
+
+_EMPTY = Table.nothing(kernels.SLOT)
+_NO_CODES = np.empty(0, np.int32)
+_LEVELS_PER_TICK = 1 << 19
+
+
+class _Counts(Averageable[Forecast]):
+    def __init__(self, rule: kernels.Rule) -> None:
+        self.rule = rule
+        self.constants: kernels.Constants = rule[:]
+        self.levels = rule.depth - rule.lowest + 1
+        self.window_block = min(max(_LEVELS_PER_TICK // self.levels**2, 64), 1 << 16)
+
+    def start(self) -> State[Forecast]:
+        return _CountState(self, Table.over(_EMPTY), _NO_CODES)
+
+    def load(self, arrays: Arrays) -> State[Forecast]:
+        return _CountState(self, Table.load(arrays, kernels.SLOT), arrays["recent"].copy())
+
+    def windows(self, stream: Codes) -> Windows[Forecast]:
+        return _CountWindows(self, stream)
+
+    def cost(self, shape: Shape, purpose: Purpose) -> Cost:
+        size, depth, lowest = self.rule[:3]
+        length = shape.length
+        slots = seconds = 0.0
+        for level in range(lowest, depth + 1):
+            contexts = min(context_count(size, level), length)
+            entries = contexts + min(contexts * size, length)
+            slots += entries
+            # Large tables miss the processor's caches.
+            seconds += length * (1.5e-8 if entries < 1e5 else 4e-8) + entries * 3e-8
+        if purpose == "average":
+            seconds *= 2 * self.levels
+            slots *= 1 + (self.levels > 1)
+        memory = table_bytes(slots, kernels.SLOT) + 24 * length + 32 * size
+        return Cost(seconds + length * depth * 2e-9, memory, 1.2e-5 + 4e-9 * size * self.levels)
+
+
+class FixedOrder(_Counts):
+    """A Markov chain. An unseen or incomplete context gives the uniform distribution."""
+
+    def __init__(self, alphabet_size: int, order: int, pseudocount: float) -> None:
+        super().__init__(kernels.Rule(alphabet_size, order, order, float(pseudocount), inf))
+
+    def bound(self, length: int) -> Bound:
+        return markov_bound(length, self.rule.alphabet_size, self.rule.depth, self.rule.pseudocount)
+
+
+class ContextTree(_Counts):
+    """Each context is split with prior probability `split`; at 1 that is a Markov chain.
+
+    From an unseen or incomplete context the prediction backs off to the longest one seen, while
+    mixtures still charge the uniform distribution, so that the evidence ignores order.
+    """
+
+    def __init__(
+        self, alphabet_size: int, depth: int, pseudocount: float, split: float = 0.5
+    ) -> None:
+        odds = log(split / (1 - split)) if split < 1 else inf
+        super().__init__(kernels.Rule(alphabet_size, depth, 0, float(pseudocount), odds))
+
+
+class _CountState(State[Forecast]):
+    def __init__(self, model: _Counts, table: Table, recent: Codes) -> None:
+        self.model = model
+        self.table = table
+        self.recent = recent  # the last `depth` entries of the stream
+
+    def advance(self, stream: Codes, tick: Tick = no_tick) -> Floats:
+        return self.advance_charged(stream, tick)[0]
+
+    def advance_charged(self, stream: Codes, tick: Tick = no_tick) -> tuple[Floats, Floats]:
+        model, position = self.model, len(self.recent)
+        codes = np.concatenate((self.recent, stream)) if position else stream
+        logs = np.zeros((2, len(stream)))
+        while True:
+            stop = min(position + _LEVELS_PER_TICK // model.levels, len(codes))
+            position = kernels.advance(
+                *self.table.layers, model.constants, codes, position, stop, logs
+            )
+            if position == len(codes):
+                break
+            self.table.make_room(2 * model.levels)
+            tick(position / len(codes))
+        self.recent = codes[max(len(codes) - model.rule.depth, 0) :].copy()
+        return logs[0], logs[1]
+
+    def predict(self) -> Forecast:
+        shared, own, _ = self.table.layers
+        return Forecast(kernels.predict(shared, own, self.model.constants, self.recent))
+
+    def copy(self) -> "_CountState":
+        return _CountState(self.model, self.table.copy(), self.recent)
+
+    def dump(self) -> Arrays:
+        return {**self.table.dump(), "recent": self.recent}
+
+
+class _CountWindows(Windows[Forecast]):
+    def __init__(self, model: _Counts, codes: Codes) -> None:
+        self.model = model
+        self.codes = codes
+        self.table = Table.over(_EMPTY)
+        self.path = kernels.next_path(model.constants, codes)
+        self.stop = len(codes)
+        self.log_evidence = 0.0
+
+    def grow(self, start: int, tick: Tick = no_tick) -> Floats:
+        count = self.stop - start
+        gains = np.empty(count)
+        self.shares = np.empty((count, len(self.path) + 1))
+        self.changes = np.zeros((count, len(self.path), 2), np.int32)
+        window = 0
+        while window < count:
+            self.table.make_room(6 * self.model.levels)
+            window = kernels.grow(
+                *self.table.layers,
+                self.model.constants,
+                self.codes,
+                self.path,
+                self.stop,
+                window,
+                gains,
+                self.shares,
+                self.changes,
+            )
+        log_evidence = self.log_evidence + gains.cumsum()
+        self.stop, self.log_evidence = start, float(log_evidence[-1])
+        return log_evidence[None]
+
+    def blend(self, weights: Floats) -> Forecast:
+        shared, own, _ = self.table.layers
+        rows = np.empty((len(weights), self.model.rule.alphabet_size))
+        for row_weights, row in zip(np.ascontiguousarray(weights), rows, strict=True):
+            kernels.blend(shared, own, self.path, self.shares, self.changes, row_weights, row)
+        return Forecast(rows)
