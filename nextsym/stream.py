@@ -37,6 +37,12 @@ class Shape:
         breaks, missing = tally[:2].tolist()
         return cls(tally[2:], len(codes) - breaks, missing, breaks)
 
+    def shortened(self, length: int) -> "Shape":
+        """The shape of a typical prefix."""
+        counts = np.ceil(self.counts * (length / self.length)).astype(np.int64)
+        missing, breaks = (count * length // self.length for count in (self.missing, self.breaks))
+        return Shape(counts, length, missing, breaks)
+
     def __add__(self, other: "Shape") -> "Shape":
         return Shape(
             self.counts + other.counts,

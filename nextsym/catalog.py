@@ -1,0 +1,87 @@
+"""The model that each spec stands for, once the planner has made its choices."""
+
+from functools import lru_cache
+
+from nextsym.alphabet import Alphabet
+from nextsym.contract import Model
+from nextsym.forecast import Forecast
+from nextsym.hmm.known import KnownHmm
+from nextsym.hmm.priors import row_priors
+from nextsym.mixture import Mixture, Part
+from nextsym.models.markov import markov_model
+from nextsym.specs import (
+    AnySpec,
+    AutoSpec,
+    ContextSpec,
+    HmmSpec,
+    IidSpec,
+    KnownHmmSpec,
+    Label,
+    MarkovSpec,
+    RenewalSpec,
+)
+
+# Three states end near 30 symbols, too soon for a default.
+_EXACT_STATE_COUNTS = (2, 1)
+
+
+def build(
+    spec: AnySpec,
+    alphabet: Alphabet,
+    declared_order: list[Label] | None,
+    seed: int,
+    length: int,
+    averaged: bool,
+) -> Model[Forecast]:
+    """With `averaged`, parts that cannot visit windows are left out."""
+    if isinstance(spec, KnownHmmSpec):
+        assert declared_order
+        return KnownHmm.checked(spec, [alphabet.codes[label] for label in declared_order])
+    if isinstance(spec, RenewalSpec):
+        from nextsym.renewal import renewal_model
+
+        return renewal_model(spec.method, alphabet.codes[spec.event], length)
+    return _learning_model(spec, alphabet.size, seed, averaged)
+
+
+@lru_cache(maxsize=256)
+def _learning_model(
+    spec: IidSpec | MarkovSpec | HmmSpec | ContextSpec | AutoSpec,
+    size: int,
+    seed: int,
+    averaged: bool,
+) -> Model[Forecast]:
+    match spec:
+        case IidSpec():
+            return markov_model(size, 0, spec.prior)
+        case MarkovSpec():
+            return markov_model(size, spec.order, spec.prior)
+        case HmmSpec():
+            return _hmm(spec, size, seed)
+        case ContextSpec():
+            from nextsym.models.context import context_model
+
+            return context_model(size, spec.max_order, averaged)
+        case AutoSpec():
+            from nextsym.auto import auto_model
+
+            return auto_model(size, seed, averaged)
+
+
+def _hmm(spec: HmmSpec, size: int, seed: int) -> Model[Forecast]:
+    if spec.method == "markov_approximation":
+        assert spec.order is not None
+        return markov_model(size, spec.order, spec.prior)
+    if spec.method == "sampled":
+        from nextsym.hmm.sampled import sampled_hmm
+
+        return sampled_hmm(spec.states, size, spec.prior, seed)
+
+    from nextsym.hmm.exact import ExactHmm
+
+    def exact(states: int) -> Model[Forecast]:
+        return ExactHmm(states, size, row_priors(spec.prior, states, size))
+
+    if spec.states is not None:
+        return exact(spec.states)
+    return Mixture([Part(f"{k} state{'s' * (k > 1)}", 1.0, exact(k)) for k in _EXACT_STATE_COUNTS])

@@ -1,0 +1,47 @@
+"""From a model's bound to the guarantee on an answer (the paper's Propositions 1 and 2)."""
+
+from dataclasses import replace
+from math import log
+
+from nextsym.averaging import Averaging, shortest_window
+from nextsym.bounds import Bound
+from nextsym.learned import Setup
+from nextsym.results import Guarantee
+from nextsym.specs import HmmSpec
+from nextsym.stream import Shape
+
+# `markov_approximation` covers any state count. This one is stated when the request names none.
+_APPROXIMATED_STATES = 32
+
+
+def guarantee(setup: Setup, shape: Shape, averaging: Averaging) -> Guarantee | None:
+    if not setup.alphabet.declared or shape.breaks or shape.missing:
+        return None
+    if setup.model.method == "sampled":
+        return None
+    length = shape.length
+    bound = setup.model.bound(length + 1)
+    if bound and isinstance(setup.spec, HmmSpec) and setup.spec.order is not None:
+        bound = _approximation(bound, setup.spec, setup.alphabet.size, length + 1)
+    if bound is None or (averaging == "none" and bound.needs_averaging):
+        return None
+    if averaging == "none":
+        nats = bound.redundancy / (length + 1)
+        return Guarantee(
+            sources=bound.sources, scope="mean_over_positions", excess_bits=nats / log(2)
+        )
+    windows = length - shortest_window(averaging, length) + 1
+    nats = (bound.redundancy + bound.memory) / windows
+    return Guarantee(sources=bound.sources, scope="this_prediction", excess_bits=nats / log(2))
+
+
+def _approximation(markov: Bound, spec: HmmSpec, alphabet_size: int, length: int) -> Bound:
+    """Theorem 2: an HMM is within log(k) / (d + 1) a symbol of its order-d approximation."""
+    assert spec.order is not None
+    states = spec.states or _APPROXIMATED_STATES
+    return replace(
+        markov.plus(length * log(states) / (spec.order + 1)),
+        sources=f"hidden Markov models with at most {states} states over {alphabet_size} symbols",
+        memory=log(states),
+        needs_averaging=True,
+    )

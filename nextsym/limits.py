@@ -1,0 +1,60 @@
+"""The largest request that is accepted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import isfinite
+
+from nextsym.contract import Cost
+from nextsym.errors import OverLimit
+from nextsym.stream import Shape
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """Checked before any work is done."""
+
+    symbols: int = 50_000_000  # in the history and the sequence together
+    alphabet: int = 1_000_000
+    states: int = 32
+    order: int = 64
+    output: int = 2_000_000  # listed probabilities, surprises or generated symbols
+    seconds: float = 900.0  # estimated
+    memory_bytes: int = 4 << 30  # estimated
+
+    def allow(self, cost: Cost) -> bool:
+        return cost.seconds <= self.seconds and cost.bytes <= self.memory_bytes
+
+    def check_cost(
+        self, cost: Cost, shape: Shape, estimate: Callable[[Shape], Cost], other_fix: str
+    ) -> None:
+        """Refuse work that is too large, saying how much of the same data would fit."""
+        if self.allow(cost):
+            return
+        if not isfinite(cost.seconds + cost.bytes):
+            cause = "This is more work than the method can do."
+        elif cost.seconds > self.seconds:
+            cause = f"The work would take about {cost.seconds:.2g} s, "
+            cause += f"over the time limit of {self.seconds:g} s."
+        else:
+            cause = f"The work would need about {cost.bytes / 2**20:.3g} MiB, "
+            cause += f"over the memory limit of {self.memory_bytes / 2**20:.0f} MiB."
+        fits, too_long = 0, shape.length
+        while too_long - fits > 1:
+            middle = (fits + too_long) // 2
+            if self.allow(estimate(shape.shortened(middle))):
+                fits = middle
+            else:
+                too_long = middle
+        shorter = f"About {fits:,} symbols would fit. " if fits else ""
+        raise OverLimit("sequence", cause, shorter + other_fix)
+
+
+DEFAULT_LIMITS = Limits()
+
+
+def check_size(field: str, size: int, limit: int, unit: str) -> None:
+    if size > limit:
+        count = f"{size:,}" if size < 1e18 else "Too many"
+        raise OverLimit(
+            field, f"{count} {unit} is over the limit of {limit:,}.", f"Use at most {limit:,}."
+        )

@@ -1,0 +1,109 @@
+"""The one pure planner: from a request to a task whose method, cost and key are fixed."""
+
+import numpy as np
+from pydantic import BaseModel
+
+from nextsym.alphabet import Alphabet, declared_labels
+from nextsym.catalog import build
+from nextsym.choices import resolve
+from nextsym.errors import InvalidRequest
+from nextsym.learned import Learned, Setup
+from nextsym.limits import DEFAULT_LIMITS, Limits
+from nextsym.requests import GenerateRequest, PredictRequest, ScoreRequest, SequenceRequest
+from nextsym.runs import Runs
+from nextsym.specs import AnySpec, HmmSpec, RenewalSpec
+from nextsym.stream import BREAK
+from nextsym.task import Task
+from nextsym.tasks import GenerateTask, PredictTask, ScoreTask, SequenceTask
+
+_TASKS: dict[type[BaseModel], type[SequenceTask]] = {
+    PredictRequest: PredictTask,
+    ScoreRequest: ScoreTask,
+    GenerateRequest: GenerateTask,
+}
+
+
+def plan(request: BaseModel, limits: Limits = DEFAULT_LIMITS, after: Learned | None = None) -> Task:
+    """Check a request and refuse it if it is over a limit. `after` is the state that it names."""
+    assert isinstance(request, SequenceRequest)
+    runs = Runs(request.history, request.sequence, limits.symbols)
+    if after is None:
+        task = _from_scratch(request, runs, limits)
+    else:
+        task = _continued(request, runs, limits, after)
+    task.cost = task.estimate(task.setup.model, task.shape)
+    limits.check_cost(
+        task.cost,
+        task.shape,
+        lambda shape: task.estimate(task.setup.model, shape),
+        _cheaper(task),
+    )
+    return task
+
+
+def _from_scratch(request: SequenceRequest, runs: Runs, limits: Limits) -> SequenceTask:
+    if request.after is not None:
+        fix = "In the library, use `nextsym.Predictor`."
+        raise InvalidRequest("after", "Only the service keeps states by id.", fix)
+    if request.new_run:
+        fix = "Send `after` too, or put earlier runs in `history`."
+        raise InvalidRequest("new_run", "It only has a meaning with `after`.", fix)
+    asked, order = request.model, None
+    if request.alphabet is None:
+        event = asked.event if isinstance(asked, RenewalSpec) else None
+        alphabet = Alphabet.seen_in(runs, limits.alphabet, event)
+    else:
+        order = declared_labels(request.alphabet, limits.alphabet)
+        alphabet = Alphabet(order, declared=True)
+    task = _TASKS[type(request)](request, runs, *alphabet.encode(runs), alphabet.size, None, limits)
+
+    def setup_for(spec: AnySpec) -> Setup:
+        model = build(spec, alphabet, order, request.seed, task.shape.length, task.averaged)
+        return Setup(asked, spec, alphabet, order, request.seed, model)
+
+    spec = resolve(
+        asked,
+        alphabet,
+        task.shape,
+        limits,
+        task.keep,
+        lambda spec: task.estimate(setup_for(spec).model, task.shape),
+    )
+    task.setup = setup_for(spec)
+    return task
+
+
+def _continued(
+    request: SequenceRequest, runs: Runs, limits: Limits, after: Learned
+) -> SequenceTask:
+    setup, given = after.setup, request.model_fields_set
+    if len(runs.ends) > 1:
+        fix = "Send each further run as a `sequence`, with `new_run` and `keep`."
+        raise InvalidRequest("history", "It cannot follow a state.", fix)
+    if "model" in given and request.model not in (setup.asked, setup.spec):
+        raise _fixed_by_state("model")
+    if "seed" in given and request.seed != setup.seed and type(request) is not GenerateRequest:
+        raise _fixed_by_state("seed")
+    if request.alphabet is not None:
+        labels = declared_labels(request.alphabet, limits.alphabet)
+        if set(labels) != set(setup.declared_order or ()):
+            raise _fixed_by_state("alphabet")
+    codes, unknown = setup.alphabet.encode(runs)
+    if request.new_run and not after.run_is_empty:
+        codes = np.concatenate((np.array([BREAK], np.int32), codes))
+    task = _TASKS[type(request)](request, runs, codes, unknown, setup.alphabet.size, after, limits)
+    task.setup = setup
+    return task
+
+
+def _fixed_by_state(field: str) -> InvalidRequest:
+    return InvalidRequest(field, "It differs from the one that the state fixes.", "Leave it out.")
+
+
+def _cheaper(task: SequenceTask) -> str:
+    spec = task.setup.spec
+    if isinstance(spec, HmmSpec) and spec.method == "exact":
+        return 'The method "sampled" handles any length.'
+    if isinstance(spec, RenewalSpec) and spec.method == "nml":
+        return 'The methods "adaptive" and "harmonic" handle any length.'
+    return "Smaller models, shorter horizons and no averaging all cost less."

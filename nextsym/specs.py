@@ -1,0 +1,101 @@
+"""The model classes that a request can name."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Label: TypeAlias = str | int
+
+Prior = Annotated[
+    Literal["adaptive"] | Annotated[float, Field(ge=1e-6, le=1e6)],
+    Field(
+        description='"adaptive" mixes several priors. A number is a pseudocount: 1 is Laplace and '
+        "the papers' choice, 0.5 is Krichevsky–Trofimov."
+    ),
+]
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class Strict(BaseModel):
+    """Refuses unknown fields, NaN, and values of another type that merely look right."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class IidSpec(Strict):
+    """Independent draws from one distribution."""
+
+    type: Literal["iid"]
+    prior: Prior = "adaptive"
+
+
+class MarkovSpec(Strict):
+    """A Markov chain: the next symbol depends on the last few."""
+
+    type: Literal["markov"]
+    order: int = Field(1, ge=0, description="How many earlier symbols matter.")
+    prior: Prior = "adaptive"
+
+
+class HmmSpec(Strict):
+    """The Bayesian mixture of all hidden Markov models."""
+
+    type: Literal["hmm"]
+    states: int | None = Field(
+        None, ge=1, description="How many hidden states. Left out, state counts are mixed."
+    )
+    prior: Prior = "adaptive"
+    method: Literal["auto", "exact", "sampled", "markov_approximation"] = Field(
+        "auto", description="`auto` is `exact` where that takes about a second, else `sampled`."
+    )
+    order: int | None = Field(
+        None,
+        ge=0,
+        description="The order of `markov_approximation`. Left out, the largest d with "
+        "alphabet size^(2d) ≤ length.",
+    )
+
+
+class RenewalSpec(Strict):
+    """Events separated by independent gaps, in a sequence of two symbols."""
+
+    type: Literal["renewal"]
+    event: Label | None = Field(None, description='The symbol of an event. Default 1 or "1".')
+    method: Literal["adaptive", "harmonic", "nml"] = Field(
+        "adaptive",
+        description="`adaptive` mixes the worst-case `harmonic` with smoother hazards. `nml` is "
+        "the paper's optimal predictor, for about 22 symbols at most.",
+    )
+
+
+class ContextSpec(Strict):
+    """Contexts of varying length, for text, logs and DNA."""
+
+    type: Literal["context"]
+    max_order: int = Field(24, ge=0, description="The longest context used.")
+
+
+class KnownHmmSpec(Strict):
+    """A hidden Markov model whose parameters are given. It needs a declared `alphabet`."""
+
+    type: Literal["known_hmm"]
+    start: list[Probability] = Field(min_length=1, description="The first state's distribution.")
+    transition: list[list[Probability]] = Field(
+        description="Row i is the distribution of the state after state i."
+    )
+    emission: list[list[Probability]] = Field(
+        description="Row i is state i's distribution of symbols, in the order of `alphabet`."
+    )
+
+
+class AutoSpec(Strict):
+    """A mixture of every learning model that applies. It follows whichever predicts best."""
+
+    type: Literal["auto"]
+
+
+AnySpec: TypeAlias = (
+    AutoSpec | IidSpec | MarkovSpec | HmmSpec | RenewalSpec | ContextSpec | KnownHmmSpec
+)
+Spec = Annotated[AnySpec, Field(discriminator="type")]
+SpecName: TypeAlias = Literal["auto", "iid", "markov", "hmm", "renewal", "context"]
