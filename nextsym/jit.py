@@ -24,3 +24,7 @@ inlined = _compiler(inline="always")
 
 # Lets sums be reordered so that they vectorise. Infinities and NaN keep their meaning.
 vectorised = _compiler(fastmath={"reassoc", "contract", "arcp", "nsz"})
+
+# For hot loops that allocate nothing. Counting references to their arrays, which takes atomic
+# instructions, can otherwise cost more than the work.
+uncounted = _compiler(_nrt=False)

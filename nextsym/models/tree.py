@@ -28,6 +28,9 @@ class _Counts(Averageable[Forecast]):
         self.levels = rule.depth - rule.lowest + 1
         self.window_block = min(max(_LEVELS_PER_TICK // self.levels**2, 64), 1 << 16)
 
+    def empty_path(self) -> kernels.Keys:
+        return np.empty(self.rule.depth + 1, np.uint64)
+
     def start(self) -> State[Forecast]:
         return _CountState(self, Table.over(_EMPTY), _NO_CODES)
 
@@ -94,7 +97,7 @@ class _CountState(State[Forecast]):
         while True:
             stop = min(position + _LEVELS_PER_TICK // model.levels, len(codes))
             position = kernels.advance(
-                *self.table.layers, model.constants, codes, position, stop, logs
+                *self.table.layers, model.constants, codes, position, stop, logs, model.empty_path()
             )
             if position == len(codes):
                 break
@@ -141,6 +144,7 @@ class _CountWindows(Windows[Forecast]):
                 gains,
                 self.shares,
                 self.changes,
+                self.model.empty_path(),
             )
         log_evidence = self.log_evidence + gains.cumsum()
         self.stop, self.log_evidence = start, float(log_evidence[-1])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nextsym.jit import inlined, kernel
+from nextsym.jit import inlined, kernel, uncounted
 from nextsym.models.table import ROOT, Slots, claim, has_room, longer_context, read, successor
 from nextsym.stream import BREAK, MISSING, Codes, Floats
 
@@ -56,7 +56,7 @@ def _split_share(odds: float) -> tuple[float, float]:
     return 1 / (1 + against), against / (1 + against)
 
 
-@inlined
+@uncounted
 def _count(
     shared: Slots,
     own: Slots,
@@ -102,7 +102,7 @@ def _count(
     return predicted, charged
 
 
-@kernel
+@uncounted
 def advance(
     shared: Slots,
     own: Slots,
@@ -112,13 +112,14 @@ def advance(
     position: int,
     stop: int,
     logs: Floats,
+    keys: Keys,
 ) -> int:
     """Count symbols until `stop` or a full table, and return the position reached.
 
     `logs[0]` gets log probabilities and `logs[1]` charges, aligned with the end of the codes.
+    `keys` is scratch space for a path.
     """
     depth, lowest = rule[1], rule[2]
-    keys = np.empty(depth + 1, np.uint64)
     offset = len(codes) - logs.shape[1]
     while position < stop and has_room(own, filled, 2 * (depth - lowest + 1)):
         if codes[position] >= 0:
@@ -147,7 +148,8 @@ def next_path(rule: Constants, codes: Codes) -> Keys:
 def _weigh_levels(shared: Slots, own: Slots, rule: Constants, path: Keys, shares: Floats) -> None:
     """The prediction is Σ_level shares[level] · count(level, y) + shares[-1]."""
     alphabet_size, _, _, pseudocount, split_odds = rule
-    shares[:] = 0.0
+    for level in range(len(path)):
+        shares[level] = 0.0
     shares[-1] = 1 / alphabet_size
     reaching, floor = 1.0, 0.0
     for level in range(len(path)):
@@ -182,7 +184,7 @@ def predict(shared: Slots, own: Slots, rule: Constants, codes: Codes) -> Floats:
     return forecast
 
 
-@kernel
+@uncounted
 def grow(
     shared: Slots,
     own: Slots,
@@ -195,6 +197,7 @@ def grow(
     gains: Floats,
     shares: Floats,
     changes: Codes,
+    keys: Keys,
 ) -> int:
     """Visit a block's windows from number `window` on, until the table is full.
 
@@ -203,7 +206,6 @@ def grow(
     that level of `path`, and 1 + the one that joined. Returns the first window not visited.
     """
     depth, lowest = rule[1], rule[2]
-    keys = np.empty(depth + 1, np.uint64)
     while window < len(gains) and has_room(own, filled, 6 * (depth - lowest + 1)):
         start = stop - 1 - window
         gain = 0.0
