@@ -17,7 +17,7 @@ class Categorical(Emissions[Forecast]):
     def __init__(self, alphabet_size: int, prior: float | str) -> None:
         self.cells = alphabet_size
         self.free_parameters = alphabet_size - 1
-        self._priors = prior_table(emission_priors(prior, alphabet_size))
+        self._priors = prior_table(emission_priors(prior, alphabet_size), alphabet_size)
 
     def marks(self, stream: Codes) -> Codes:
         return stream

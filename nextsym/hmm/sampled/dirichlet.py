@@ -5,6 +5,7 @@ its rows from that prior's posterior. Arrays are indexed [block, outcome, row, l
 """
 
 from collections.abc import Iterable
+from math import lgamma
 from math import log as scalar_log
 
 import numpy as np
@@ -30,51 +31,52 @@ _LOG_SMALLEST_SHARE = scalar_log(SMALLEST_SHARE)
 # Pseudocounts beyond these give the same draws in single precision, until they overflow it.
 _PSEUDOCOUNT_RANGE = (1e-20, 1e20)
 
+# The columns of a prior table. Each log Γ stands three columns after its pseudocount.
+_LOG_WEIGHT, _PLAIN, _DIAGONAL, _ROW = range(4)
 
-def prior_table(priors: Iterable[DirichletPrior]) -> Floats:
-    """One row a prior: its log weight, its pseudocount, and what it adds on the diagonal."""
-    least, most = _PSEUDOCOUNT_RANGE
-    return np.array(
-        [
-            (scalar_log(prior.weight), min(max(prior.pseudocount, least), most), prior.stickiness)
-            for prior in priors
-        ]
-    )
+
+def prior_table(priors: Iterable[DirichletPrior], outcomes: int) -> Floats:
+    """One row a prior: its log weight, three pseudocounts, and the log Γ of each of them."""
+    table = []
+    for prior in priors:
+        plain = min(max(prior.pseudocount, _PSEUDOCOUNT_RANGE[0]), _PSEUDOCOUNT_RANGE[1])
+        sizes = (plain, plain + prior.stickiness, outcomes * plain + prior.stickiness)
+        table.append((scalar_log(prior.weight), *sizes, *map(lgamma, sizes)))
+    return np.array(table)
 
 
 @helper
-def _log_evidence(counts: LaneArray, pseudocount: float, stickiness: float) -> Lanes:
+def _log_rising(count: Lanes, prior: Floats, column: int) -> Lanes:
+    """log Γ(pseudocount + count) − log Γ(pseudocount), for a whole count."""
+    return if_less(count, 0.5, 0.0, log_gamma(count + prior[column]) - prior[column + 3])
+
+
+@helper
+def _log_evidence(counts: LaneArray, prior: Floats) -> Lanes:
     outcomes, rows, _ = counts.shape
-    plain, diagonal = single(pseudocount), single(pseudocount + stickiness)
-    whole = single(outcomes * pseudocount + stickiness)
-    empty_plain, empty_diagonal, empty_row = log_gamma(plain), log_gamma(diagonal), log_gamma(whole)
-    evidence = single(0.0)
+    evidence = single(prior[_LOG_WEIGHT])
     for row in range(rows):
         visits = single(0.0)
         for outcome in range(outcomes):
             count = single(load(counts, (outcome, row)))
             visits += count
-            if outcome == row:
-                evidence += log_gamma(count + diagonal) - empty_diagonal
-            else:
-                evidence += log_gamma(count + plain) - empty_plain
-        evidence -= log_gamma(visits + whole) - empty_row
+            evidence += _log_rising(count, prior, _DIAGONAL if outcome == row else _PLAIN)
+        evidence -= _log_rising(visits, prior, _ROW)
     return evidence
 
 
 @helper
 def _draw_prior(counts: LaneArray, priors: Floats, counter: Counter) -> tuple[Lanes, Lanes]:
-    """Each particle's pseudocount and stickiness."""
-    pseudocount, stickiness = single(priors[0, 1]), single(priors[0, 2])
+    """Each particle's pseudocount off the diagonal, and on it."""
+    plain, diagonal = single(priors[0, _PLAIN]), single(priors[0, _DIAGONAL])
     if len(priors) > 1:
         best = single(-np.inf)
-        for index in range(len(priors)):
-            score = _log_evidence(counts, priors[index, 1], priors[index, 2])
-            score += priors[index, 0] + gumbel(counter)
-            pseudocount = if_less(best, score, priors[index, 1], pseudocount)
-            stickiness = if_less(best, score, priors[index, 2], stickiness)
+        for prior in priors:
+            score = _log_evidence(counts, prior) + gumbel(counter)
+            plain = if_less(best, score, prior[_PLAIN], plain)
+            diagonal = if_less(best, score, prior[_DIAGONAL], diagonal)
             best = larger(best, score)
-    return pseudocount, stickiness
+    return plain, diagonal
 
 
 @kernel
@@ -83,13 +85,11 @@ def draw_rows(counts: LaneArray, priors: Floats, counter: Counter, centred: bool
     blocks, outcomes, rows, _ = counts.shape
     for block in range(blocks):
         cells = counts[block]
-        pseudocount, stickiness = _draw_prior(cells, priors, counter)
+        plain, diagonal = _draw_prior(cells, priors, counter)
         for row in range(rows):
             largest = single(-np.inf)
             for outcome in range(outcomes):
-                shape = single(load(cells, (outcome, row))) + pseudocount
-                if outcome == row:
-                    shape += stickiness
+                shape = single(load(cells, (outcome, row))) + (diagonal if outcome == row else plain)
                 size = log(shape) if centred else log_of_gamma_draw(shape, counter)
                 store(cells, (outcome, row), size)
                 largest = larger(largest, size)

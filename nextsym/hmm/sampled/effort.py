@@ -22,6 +22,8 @@ class Effort:
     forget: float = 5.0
     head: float = 12
     power: float = 0.0
+    patience: float = 3
+    short: int = 0
 
     def particles(self, seconds_each: float, position: int) -> int:
         count = self.most
@@ -42,7 +44,7 @@ class Effort:
         return position + min(half_gap, max(256, position >> 9))
 
 
-FULL = Effort(growth=0.25, sweeps=2, sweep_seconds=2e-4, fewest=2 * WIDTH, most=32 * WIDTH)
+FULL = Effort(growth=0.08, sweeps=2, sweep_seconds=2e-4, fewest=2 * WIDTH, most=32 * WIDTH, head=40, power=0.4, centre=2)
 LIGHT = Effort(
     growth=0.35, sweeps=2, sweep_seconds=5e-5, fewest=WIDTH, most=8 * WIDTH, most_states=8
 )

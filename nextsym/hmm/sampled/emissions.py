@@ -38,11 +38,11 @@ class Emissions(ABC, Generic[F]):
         """The mixture of the states' emissions, for masses indexed [row, block, state, lane]."""
 
 
-def weigh(stream: Stream, parameters: LaneArray, likelihoods: LaneArray, scales: LaneArray) -> None:
+def weigh(stream: Stream, parameters: LaneArray, likelihoods: LaneArray, scales: LaneArray | None) -> None:
     """For one block, fill `likelihoods[t, state]`, with 1 where nothing was observed.
 
     They must lie between about `SMALLEST_SHARE` and 1. A family that divides them by a factor to
-    that end writes its logarithm to `scales[t]`, which is otherwise 0.
+    that end writes its logarithm to `scales[t]`, if given, which is otherwise 0.
     """
     raise NotImplementedError("Only kernels can call this.")
 

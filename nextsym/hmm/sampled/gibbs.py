@@ -11,7 +11,7 @@ import numpy as np
 from nextsym.contract import Tick, portion
 from nextsym.hmm.sampled.dirichlet import draw_rows
 from nextsym.hmm.sampled.emissions import Emissions
-from nextsym.hmm.sampled.lanes import LaneArray, lane_array, lane_copy, lane_zeros
+from nextsym.hmm.sampled.lanes import WIDTH, LaneArray, lane_array, lane_zeros
 from nextsym.hmm.sampled.paths import filter_piece, sample_piece
 from nextsym.hmm.sampled.variates import Counter
 from nextsym.stream import Floats, Stream
@@ -19,10 +19,8 @@ from nextsym.stream import Floats, Stream
 PIECE = 2048
 
 
-def uniform_ahead(blocks: int, states: int, dtype: type = np.float64) -> LaneArray:
-    ahead = lane_array(blocks, states, dtype=dtype)
-    ahead.fill(1 / states)
-    return ahead
+def uniform_ahead(blocks: int, states: int) -> LaneArray:
+    return np.full((blocks, states, WIDTH), 1 / states)
 
 
 class Sweeper:
@@ -36,16 +34,12 @@ class Sweeper:
             (stream[start : start + PIECE], marks[start : start + PIECE])
             for start in range(0, len(stream), PIECE)
         ]
-        longest = min(len(stream), PIECE) + 1
-        self._space = (
-            lane_array(longest, states, dtype=np.float32),
-            lane_array(longest, dtype=np.float32),
-        )
+        # A piece's beliefs, the state after it, one block's filter, and its transitions.
+        self._space = lane_array(min(len(stream), PIECE) + 2 + states, states, dtype=np.float32)
 
     def filtered(self, transitions: LaneArray, emissions: LaneArray, tick: Tick) -> LaneArray:
         """Each particle's `ahead` after the stream, good to single precision."""
-        rounded = lane_copy(transitions, np.float32)
-        return lane_copy(self._checkpoints(rounded, emissions, len(self._pieces), tick)[-1])
+        return self._checkpoints(transitions, emissions, len(self._pieces), tick)[-1]
 
     def next_state(self, transitions: LaneArray, emissions: LaneArray, tick: Tick) -> LaneArray:
         """Each particle's distribution of the hidden state after the stream."""
@@ -63,17 +57,14 @@ class Sweeper:
         tick: Tick,
     ) -> tuple[LaneArray, LaneArray]:
         """New transitions and emissions, given a path drawn under the old."""
-        blocks, pieces = len(transitions), len(self._pieces)
-        rounded = lane_copy(transitions, np.float32)
-        checkpoints = self._checkpoints(rounded, emissions, pieces - 1, portion(tick, 0, 0.25))
-        following = lane_zeros(blocks, self._states, dtype=np.float32)
+        pieces = len(self._pieces)
+        checkpoints = self._checkpoints(transitions, emissions, pieces - 1, portion(tick, 0, 0.25))
+        following = np.zeros(checkpoints[0].shape)
         counts = lane_zeros(*transitions.shape[:-1])
         statistics = lane_zeros(*emissions.shape[:-1])
         for done, piece in enumerate(reversed(self._pieces), 1):
-            found = lane_zeros(*transitions.shape[:-1], dtype=np.float32)
-            given = (rounded, emissions, checkpoints.pop(), *self._space, following)
-            sample_piece(*piece, *given, found, statistics, counter)
-            counts += found
+            given = (transitions, emissions, checkpoints.pop(), self._space, following)
+            sample_piece(*piece, *given, counts, statistics, counter)
             tick(0.25 + 0.75 * done / pieces)
         draw_rows(counts, priors, counter, centred)
         self._family.draw(statistics, counter, centred)
@@ -83,11 +74,9 @@ class Sweeper:
         self, transitions: LaneArray, emissions: LaneArray, pieces: int, tick: Tick
     ) -> list[LaneArray]:
         """`ahead` at the start, and after each of the first pieces."""
-        checkpoints = [uniform_ahead(len(transitions), self._states, np.float32)]
+        checkpoints = [uniform_ahead(len(transitions), self._states)]
         for index in range(pieces):
-            checkpoints.append(lane_copy(checkpoints[-1], np.float32))
-            filter_piece(
-                *self._pieces[index], transitions, emissions, checkpoints[-1], *self._space
-            )
+            checkpoints.append(checkpoints[-1].copy())
+            filter_piece(*self._pieces[index], transitions, emissions, checkpoints[-1], self._space)
             tick((index + 1) / pieces)
         return checkpoints

@@ -26,11 +26,12 @@ from nextsym.stream import BREAK, Codes, Floats, Stream
 # A particle's weight stops falling here, so that every population keeps a positive total.
 _LEAST_WEIGHT = 1e-200
 _TRACKED_AT_ONCE = 16
+_COUNTED_AT_ONCE = 16
 
 
 @helper
 def _filter(marks: Codes, transition: LaneArray, ahead: LaneArray, beliefs: LaneArray) -> None:
-    """Turn `beliefs[t]` from likelihoods into P(state at t | data to t), up to a factor, and move `ahead` on."""
+    """Turn `beliefs[t]` from likelihoods into a multiple of P(state at t | data to t)."""
     states = len(transition)
     for t in range(len(marks)):
         if marks[t] == BREAK:
@@ -52,23 +53,17 @@ def _filter(marks: Codes, transition: LaneArray, ahead: LaneArray, beliefs: Lane
 
 @helper
 def _sample_back(
-    marks: Codes,
-    transition: LaneArray,
-    beliefs: LaneArray,
-    following: LaneArray,
-    counts: LaneArray,
-    counter: Counter,
+    marks: Codes, transposed: LaneArray, beliefs: LaneArray, counter: Counter
 ) -> None:
-    """Turn `beliefs` into a path of indicators, last state first, and count its transitions.
+    """Turn `beliefs` into a path of indicators, last state first.
 
-    `following` indicates the state after the last, and is all 0 where a run ends. Lanes take
-    different paths, so products with indicators stand in for indexing.
+    The row after the last indicates the state that follows, and is all 0 where a run ends. Lanes
+    take different paths, so products with indicators stand in for indexing.
     """
-    states, length = len(transition), len(marks)
+    states, length = len(transposed), len(marks)
     linked = False
     for state in range(states):
-        store(beliefs, (length, state), load(following, (state,)))
-        linked |= following[state, 0] > 0
+        linked |= beliefs[length, state, 0] > 0
     for t in range(length - 1, -1, -1):
         if marks[t] == BREAK:
             for state in range(states):
@@ -79,22 +74,51 @@ def _sample_back(
         for state in range(states):
             onward = single(0.0 if linked else 1.0)
             for to in range(states):
-                onward += load(beliefs, (t + 1, to)) * load(transition, (to, state))
+                onward += load(beliefs, (t + 1, to)) * load(transposed, (state, to))
             cumulative += load(beliefs, (t, state)) * onward
             store(beliefs, (t, state), cumulative)
         threshold = cumulative * uniform(counter)
         passed = single(0.0)
         for state in range(states):
             reached = if_less(load(beliefs, (t, state)), threshold, 0.0, 1.0)
-            here = reached - passed
+            store(beliefs, (t, state), reached - passed)
             passed = reached
-            store(beliefs, (t, state), here)
-            for to in range(states):
-                count = load(counts, (to, state)) + here * load(beliefs, (t + 1, to))
-                store(counts, (to, state), count)
         linked = True
+
+
+@helper
+def _count_transitions(path: LaneArray, length: int, counts: LaneArray) -> None:
+    states = len(counts)
+    for first in range(0, length, _COUNTED_AT_ONCE):
+        for to in range(states):
+            for state in range(states):
+                count = single(0.0)
+                for t in range(first, min(first + _COUNTED_AT_ONCE, length)):
+                    count += load(path, (t, state)) * load(path, (t + 1, to))
+                store(counts, (to, state), load(counts, (to, state)) + count)
+
+
+@helper
+def _filter_block(
+    stream: Stream,
+    marks: Codes,
+    transitions: LaneArray,
+    emissions: LaneArray,
+    ahead: LaneArray,
+    space: LaneArray,
+    block: int,
+) -> None:
+    """Move one block's `ahead` over a piece of the stream, leaving its beliefs in `space`."""
+    states = transitions.shape[1]
+    rounded, running = space[-states:], space[-states - 1]
+    for to in range(states):
+        store(running, (to,), load(ahead, (block, to)))
+        for state in range(states):
+            store(rounded, (to, state), load(transitions, (block, to, state)))
+    weigh(stream, emissions[block], space, None)
+    _filter(marks, rounded, running, space)
     for state in range(states):
-        store(following, (state,), load(beliefs, (0, state)))
+        store(ahead, (block, state), load(running, (state,)))
 
 
 @kernel
@@ -104,13 +128,10 @@ def filter_piece(
     transitions: LaneArray,
     emissions: LaneArray,
     ahead: LaneArray,
-    beliefs: LaneArray,
-    scales: LaneArray,
+    space: LaneArray,
 ) -> None:
-    """Move `ahead` over a piece of the stream. `beliefs` and `scales` are working space."""
     for block in range(len(ahead)):
-        weigh(stream, emissions[block], beliefs, scales)
-        _filter(marks, transitions[block], ahead[block], beliefs)
+        _filter_block(stream, marks, transitions, emissions, ahead, space, block)
 
 
 @kernel
@@ -120,8 +141,7 @@ def sample_piece(
     transitions: LaneArray,
     emissions: LaneArray,
     ahead: LaneArray,
-    beliefs: LaneArray,
-    scales: LaneArray,
+    space: LaneArray,
     following: LaneArray,
     counts: LaneArray,
     statistics: LaneArray,
@@ -131,11 +151,19 @@ def sample_piece(
 
     Adds to the transition `counts` and the emissions' `statistics`, and moves `following` back.
     """
+    length, states = len(stream), transitions.shape[1]
+    transposed = space[-states:]
     for block in range(len(ahead)):
-        weigh(stream, emissions[block], beliefs, scales)
-        _filter(marks, transitions[block], ahead[block], beliefs)
-        _sample_back(marks, transitions[block], beliefs, following[block], counts[block], counter)
-        tally(stream, beliefs, statistics[block])
+        _filter_block(stream, marks, transitions, emissions, ahead, space, block)
+        for to in range(states):
+            store(space, (length, to), load(following, (block, to)))
+            for state in range(states):
+                store(transposed, (state, to), load(transitions, (block, to, state)))
+        _sample_back(marks, transposed, space, counter)
+        _count_transitions(space, length, counts[block])
+        tally(stream, space, statistics[block])
+        for state in range(states):
+            store(following, (block, state), load(space, (0, state)))
 
 
 @helper

@@ -30,7 +30,7 @@ class Ration:
 
     refreshed: int = 0  # the position of the last refresh
     review: int = 1  # the next position at which one may happen
-    spent: float = -1.0  # refreshes made, or let lapse
+    spent: float = 0.0  # refreshes made, or let lapse
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Sampler(Generic[F]):
 
     @cached_property
     def _priors(self) -> Floats:
-        return prior_table(transition_priors(self.prior, self.states))
+        return prior_table(transition_priors(self.prior, self.states), self.states)
 
     def sweep_seconds(self, position: int) -> float:
         """For one particle."""
@@ -68,16 +68,17 @@ class Sampler(Generic[F]):
         """The schedule after its review. If a refresh is due, `refreshed` has moved up."""
         position = ration.review
         earned = self.effort.earned(0, position)
-        spent = max(ration.spent, earned - 3)
+        spent = max(ration.spent, earned - 2)
         following = self.effort.next_review(position)
-        # One refresh is held back for a surprise, until it is about to lapse.
-        if earned - spent >= 2 or (earned - spent >= 1 and cloud.is_depleted()):
+        overdue = self.effort.earned(ration.refreshed, position) >= self.effort.patience
+        if earned - spent >= 1 and (overdue or self._is_outrun(position, cloud.weights.size) or cloud.is_depleted()):
             return Ration(position, following, spent + 1)
         return Ration(ration.refreshed, following, spent)
 
     def refreshed(self, cloud: Cloud, stream: Stream, previous: int, tick: Tick) -> Cloud:
         """Resample and move particles that are weighted for the whole stream."""
-        position, sweeps = len(stream), self.effort.sweeps
+        position = len(stream)
+        sweeps = self.effort.sweeps if position>self.effort.short else 1
         counter = counter_for(self.seed, self.states, position)
         count = self.particles(position)
         chosen = ancestors(cloud.weights, count, counter)
@@ -100,5 +101,5 @@ class Sampler(Generic[F]):
 
     def _is_outrun(self, position: int, particles: int) -> bool:
         free = self.states * (self.states - 1 + self.family.free_parameters)
-        drift = min(free, position / 2) * self.effort.growth / 2
+        drift = min(free, position / 2) * self.effort.growth / 2 * (position+self.effort.head)/(position+12)
         return bool(drift * self.effort.centre > np.log(particles / POPULATIONS))

@@ -28,6 +28,7 @@ from nextsym.hmm.sampled.lanes import (
 Counter: TypeAlias = NDArray[np.uint64]
 
 _LOG_2 = scalar_log(2)
+_HALF_LOG_2_PI = scalar_log(2 * pi) / 2
 _LEAST_EXPONENT = -80.0
 # Past this shape a gamma proposal is all but exact, and rounding would spoil the test of it.
 _ALWAYS_ACCEPTED = 1000.0
@@ -65,11 +66,10 @@ def exp(value: Lanes) -> Lanes:
 
 @helper
 def log_gamma(value: Lanes) -> Lanes:
-    """log Γ(value) − ½ log 2π to about 1e-4, by Stirling's series two steps up."""
-    shifted = value + 2.0
-    inverse = 1.0 / shifted
-    correction = inverse * (1 / 12 - inverse * inverse * (1 / 360))
-    return (shifted - 0.5) * log(shifted) - shifted + correction - log(value * (value + 1.0))
+    """log Γ(value) by Stirling's series, to within 0.001 for values of 1 or more."""
+    inverse = 1.0 / value
+    correction = inverse * (1 / 12 - inverse * inverse * (1 / 400))
+    return (value - 0.5) * log(value) - value + (correction + _HALF_LOG_2_PI)
 
 
 @helper
