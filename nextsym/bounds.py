@@ -1,7 +1,7 @@
 """Proved bounds on the expected KL error, in nats. `docs/guarantees.md` derives them."""
 
 from dataclasses import dataclass, replace
-from math import lgamma, log
+from math import lgamma, log, sqrt
 
 # Far more contexts than symbols change the bound no further, and would overflow.
 _MOST_CONTEXTS = 1e9
@@ -57,3 +57,13 @@ def hmm_bound(length: int, alphabet_size: int, states: int, pseudocount: float) 
         log(states) + transitions + emissions,
         log(states),
     )
+
+
+def harmonic_regret(length: int) -> float:
+    """The most that the harmonic estimator loses to the best renewal process on one run."""
+    return 2 * sqrt(2 * length) + 2 * log(length + 1)
+
+
+def renewal_bound(length: int, regret: float, needs_averaging: bool = False) -> Bound:
+    # Of the hidden countdown, the run reveals only when its first event comes, if at all.
+    return Bound("renewal processes", regret, log(length + 1), needs_averaging)
