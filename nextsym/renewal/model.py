@@ -31,7 +31,9 @@ _CALL_SECONDS = 2e-5
 def event_forecast(event: int, hazards: Floats, weights: Floats) -> Forecast:
     """Σ weight × prediction, for weights of shape (rows, hazards)."""
     rows = np.empty((len(weights), 2))
-    rows[:, event], rows[:, 1 - event] = weights @ hazards, weights @ (1 - hazards)
+    # A matrix product would wake BLAS's threads, which costs far more than this sum.
+    rows[:, event] = (weights * hazards).sum(axis=1)
+    rows[:, 1 - event] = (weights * (1 - hazards)).sum(axis=1)
     return Forecast(rows)
 
 
