@@ -3,12 +3,17 @@
 from functools import lru_cache
 
 from nextsym.alphabet import Alphabet
+from nextsym.auto import auto_model
 from nextsym.contract import Model
 from nextsym.forecast import Forecast
+from nextsym.hmm.exact import ExactHmm
 from nextsym.hmm.known import KnownHmm
 from nextsym.hmm.priors import row_priors
+from nextsym.hmm.sampled import sampled_hmm
 from nextsym.mixture import Mixture, Part
+from nextsym.models.context import context_model
 from nextsym.models.markov import markov_model
+from nextsym.renewal import renewal_model
 from nextsym.specs import (
     AnySpec,
     AutoSpec,
@@ -38,8 +43,6 @@ def build(
         assert declared_order
         return KnownHmm.checked(spec, [alphabet.codes[label] for label in declared_order])
     if isinstance(spec, RenewalSpec):
-        from nextsym.renewal import renewal_model
-
         return renewal_model(spec.method, alphabet.codes[spec.event], length)
     return _learning_model(spec, alphabet.size, seed, averaged)
 
@@ -59,12 +62,8 @@ def _learning_model(
         case HmmSpec():
             return _hmm(spec, size, seed)
         case ContextSpec():
-            from nextsym.models.context import context_model
-
             return context_model(size, spec.max_order, averaged)
         case AutoSpec():
-            from nextsym.auto import auto_model
-
             return auto_model(size, seed, averaged)
 
 
@@ -73,11 +72,7 @@ def _hmm(spec: HmmSpec, size: int, seed: int) -> Model[Forecast]:
         assert spec.order is not None
         return markov_model(size, spec.order, spec.prior)
     if spec.method == "sampled":
-        from nextsym.hmm.sampled import sampled_hmm
-
         return sampled_hmm(spec.states, size, spec.prior, seed)
-
-    from nextsym.hmm.exact import ExactHmm
 
     def exact(states: int) -> Model[Forecast]:
         return ExactHmm(states, size, row_priors(spec.prior, states, size))

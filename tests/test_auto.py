@@ -1,0 +1,60 @@
+"""The default model finds the structure that is there, and no other."""
+
+import numpy as np
+import pytest
+
+import nextsym
+
+
+def leader(result):
+    return result.components[0].name
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_finds_no_memory_in_coin_flips(seed):
+    flips = np.random.default_rng(seed).integers(0, 2, 2_000)
+    assert nextsym.score(flips).total_bits == pytest.approx(2_000, abs=15)
+
+
+def test_learns_a_short_cycle_almost_at_once():
+    score = nextsym.score("aab" * 100, per_symbol=True)
+    assert max(score.surprise_bits[18:]) < 0.3
+    assert score.total_bits < 25
+
+
+def regimes(rng, length):
+    hidden = (rng.random(length) < 0.01).cumsum() % 2
+    return np.where(
+        hidden,
+        rng.choice(4, length, p=[0.4, 0.4, 0.1, 0.1]),
+        rng.choice(4, length, p=[0.1, 0.1, 0.4, 0.4]),
+    )
+
+
+def test_components_name_what_explains_the_data():
+    rng = np.random.default_rng(0)
+    assert leader(nextsym.predict(regimes(rng, 3_000))) == "hmm"
+    gaps = rng.integers(25, 36, 150)
+    events = "".join("0" * gap + "1" for gap in gaps)
+    assert leader(nextsym.predict(events)) == "renewal of the second symbol"
+
+
+def test_follows_a_change_of_model_and_wakes_a_sleeping_part():
+    rng = np.random.default_rng(0)
+    phrase = np.tile(rng.integers(0, 4, 200), 10)
+    early = nextsym.predict(phrase)
+    assert leader(early) == "back-off contexts"
+    assert {part.name: part.weight for part in early.components}["hmm"] == 0
+    later = regimes(rng, 8_000)
+    score = nextsym.score(np.concatenate([phrase, later]), per_symbol=True)
+    assert leader(score) == "hmm"
+    alone = nextsym.score(later, per_symbol=True)
+    assert sum(score.surprise_bits[-3_000:]) < 1.01 * sum(alone.surprise_bits[-3_000:])
+
+
+def test_sleeping_depends_on_the_prefix_alone():
+    rng = np.random.default_rng(1)
+    sequence = np.concatenate([np.tile(rng.integers(0, 4, 100), 8), regimes(rng, 2_500)])
+    predictor = nextsym.Predictor(alphabet=range(4))
+    total = sum(predictor.update(piece).total_bits for piece in np.array_split(sequence, 23))
+    assert total == pytest.approx(nextsym.score(sequence).total_bits, abs=1e-7)
