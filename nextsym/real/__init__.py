@@ -1,0 +1,1 @@
+"""Hidden Markov models with Gaussian emissions, for sequences of numbers or vectors."""
