@@ -100,7 +100,7 @@ class Alphabet:
         present, names = _present(numbers, isinstance(labels, str))
         lookup = np.empty(present[-1] + 1, np.int32)
         lookup[present] = [self.codes.get(name, _UNKNOWN) for name in names]
-        return lookup[numbers]
+        return lookup.take(numbers)
 
 
 def _small_numbers(labels: Run) -> NDArray[Any] | None:

@@ -4,11 +4,11 @@ from nextsym.contract import Model
 from nextsym.forecast import Forecast
 from nextsym.hmm.sampled import sampled_hmm
 from nextsym.mixture import Mixture, Part
+from nextsym.mixture.switching import Switching
 from nextsym.models.context import context_parts
 from nextsym.models.tree import FixedOrder
 from nextsym.renewal import renewal_model
 from nextsym.specs import ContextSpec
-from nextsym.switching import Switching
 
 _MAX_ORDER = ContextSpec(type="context").max_order
 _MARKOV_ORDERS = (1, 2, 3, 4)

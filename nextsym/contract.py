@@ -42,6 +42,12 @@ def portion(tick: Tick, start: float, stop: float) -> Tick:
     return lambda fraction: tick(start + fraction * (stop - start))
 
 
+def equal_portions(tick: Tick, count: int) -> list[Tick]:
+    if tick is no_tick:
+        return [tick] * count
+    return [portion(tick, index / count, (index + 1) / count) for index in range(count)]
+
+
 @dataclass(frozen=True, slots=True)
 class Cost:
     """An estimate made before any work is done, for one core of a current server."""

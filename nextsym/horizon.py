@@ -67,7 +67,10 @@ def _walk(
 
 
 def _drawing(generator: np.random.Generator) -> Split:
-    return lambda count, chances: generator.multinomial(int(count), chances / chances.sum()) * 1.0
+    def draw(count: float, chances: Floats) -> Floats:
+        return generator.multinomial(int(count), chances / chances.sum()).astype(np.float64)
+
+    return draw
 
 
 def look_ahead(state: State[Forecast], steps: int, rollouts: int, seed: int, tick: Tick) -> Outlook:

@@ -12,19 +12,22 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _compiler(**options: object) -> Callable[[Function], Function]:
-    compile_function = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
-    return lambda function: cast(Function, compile_function(function))
+class _Compiler:
+    def __init__(self, **options: object) -> None:
+        self._compile = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
+
+    def __call__(self, function: Function) -> Function:
+        return cast(Function, self._compile(function))
 
 
-kernel = _compiler()
+kernel = _Compiler()
 
 # For small helpers of hot loops, where passing arrays to a call would cost reference counting.
-inlined = _compiler(inline="always")
+inlined = _Compiler(inline="always")
 
 # Lets sums be reordered so that they vectorise. Infinities and NaN keep their meaning.
-vectorised = _compiler(fastmath={"reassoc", "contract", "arcp", "nsz"})
+vectorised = _Compiler(fastmath={"reassoc", "contract", "arcp", "nsz"})
 
 # For hot loops that allocate nothing. Counting references to their arrays, which takes atomic
 # instructions, can otherwise cost more than the work.
-uncounted = _compiler(_nrt=False)
+uncounted = _Compiler(_nrt=False)

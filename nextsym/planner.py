@@ -8,13 +8,13 @@ from nextsym.catalog import build
 from nextsym.choices import resolve
 from nextsym.errors import InvalidRequest
 from nextsym.learned import Learned, Setup
-from nextsym.limits import DEFAULT_LIMITS, Limits
+from nextsym.limits import DEFAULT_LIMITS, Limits, check_size
 from nextsym.requests import GenerateRequest, PredictRequest, ScoreRequest, SequenceRequest
 from nextsym.runs import Runs
 from nextsym.specs import AnySpec, HmmSpec, RenewalSpec
-from nextsym.stream import BREAK
+from nextsym.stream import BREAK, Shape
 from nextsym.task import Task
-from nextsym.tasks import GenerateTask, PredictTask, ScoreTask, SequenceTask
+from nextsym.tasks import Data, GenerateTask, PredictTask, ScoreTask, SequenceTask
 
 _TASKS: dict[type[BaseModel], type[SequenceTask]] = {
     PredictRequest: PredictTask,
@@ -31,13 +31,7 @@ def plan(request: BaseModel, limits: Limits = DEFAULT_LIMITS, after: Learned | N
         task = _from_scratch(request, runs, limits)
     else:
         task = _continued(request, runs, limits, after)
-    task.cost = task.estimate(task.setup.model, task.shape)
-    limits.check_cost(
-        task.cost,
-        task.shape,
-        lambda shape: task.estimate(task.setup.model, shape),
-        _cheaper(task),
-    )
+    limits.check_cost(task.cost, task.shape, task.estimate, _cheaper(task.setup.spec))
     return task
 
 
@@ -55,22 +49,19 @@ def _from_scratch(request: SequenceRequest, runs: Runs, limits: Limits) -> Seque
     else:
         order = declared_labels(request.alphabet, limits.alphabet)
         alphabet = Alphabet(order, declared=True)
-    task = _TASKS[type(request)](request, runs, *alphabet.encode(runs), alphabet.size, None, limits)
+    codes, _ = alphabet.encode(runs)
+    data = Data(codes, runs.ends, 0, None, Shape.of(codes, alphabet.size))
+    averaged = getattr(request, "averaging", "none") != "none" and data.shape.length > 0
 
-    def setup_for(spec: AnySpec) -> Setup:
-        model = build(spec, alphabet, order, request.seed, task.shape.length, task.averaged)
-        return Setup(asked, spec, alphabet, order, request.seed, model)
+    def task_for(spec: AnySpec) -> SequenceTask:
+        model = build(spec, alphabet, order, request.seed, data.shape.length, averaged)
+        setup = Setup(asked, spec, alphabet, order, request.seed, model)
+        return _TASKS[type(request)](request, data, setup, limits)
 
-    spec = resolve(
-        asked,
-        alphabet,
-        task.shape,
-        limits,
-        task.keep,
-        lambda spec: task.estimate(setup_for(spec).model, task.shape),
+    keep = getattr(request, "keep", False)
+    return task_for(
+        resolve(asked, alphabet, data.shape, limits, keep, lambda spec: task_for(spec).cost)
     )
-    task.setup = setup_for(spec)
-    return task
 
 
 def _continued(
@@ -91,17 +82,18 @@ def _continued(
     codes, unknown = setup.alphabet.encode(runs)
     if request.new_run and not after.run_is_empty:
         codes = np.concatenate((np.array([BREAK], np.int32), codes))
-    task = _TASKS[type(request)](request, runs, codes, unknown, setup.alphabet.size, after, limits)
-    task.setup = setup
-    return task
+    data = Data(
+        codes, runs.ends, unknown, after, after.shape + Shape.of(codes, setup.alphabet.size)
+    )
+    check_size("sequence", data.shape.length, limits.symbols, "symbols, the state's included,")
+    return _TASKS[type(request)](request, data, setup, limits)
 
 
 def _fixed_by_state(field: str) -> InvalidRequest:
     return InvalidRequest(field, "It differs from the one that the state fixes.", "Leave it out.")
 
 
-def _cheaper(task: SequenceTask) -> str:
-    spec = task.setup.spec
+def _cheaper(spec: AnySpec) -> str:
     if isinstance(spec, HmmSpec) and spec.method == "exact":
         return 'The method "sampled" handles any length.'
     if isinstance(spec, RenewalSpec) and spec.method == "nml":

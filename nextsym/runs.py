@@ -15,7 +15,7 @@ from nextsym.specs import Label
 # Text and integer arrays stay as they are, since numpy can encode them without a Python loop.
 Run: TypeAlias = str | NDArray[np.integer[Any]] | list[Any]
 
-_LABEL_TYPES = ({str}, {int}, set())
+_LABEL_TYPES: tuple[set[type], ...] = ({str}, {int}, set())
 _NAMES = {bool: "a boolean", float: "a float", str: "a string", int: "an integer", list: "a list"}
 _FIXES = {
     bool: "Send 0 and 1.",
@@ -47,6 +47,13 @@ def quoted(label: Label) -> str:
     return text if len(text) <= 40 else f"{text[:39]}…"
 
 
+def field_at(run_ends: list[int], index: int, last_field: str = "sequence") -> str:
+    """Where the request holds the symbol with this index among all the runs' symbols."""
+    run = bisect_right(run_ends, index)
+    name = last_field if run == len(run_ends) - 1 else f"history[{run}]"
+    return f"{name}[{index - (run_ends[run - 1] if run else 0)}]"
+
+
 class Runs:
     """The labels of `history` and then `sequence`. `field` names the latter in errors."""
 
@@ -60,16 +67,13 @@ class Runs:
         ]
         runs.append(as_run(field, sequence))
         self.ends = list(accumulate(map(len, runs)))
-        self.sequence_length = len(runs[-1])
         check_size(field, self.ends[-1], limit, "symbols")
         self.labels = _joined(runs)
         if isinstance(self.labels, list):
             self.labels = self._checked(self.labels)
 
     def field_at(self, index: int) -> str:
-        run = bisect_right(self.ends, index)
-        name = self.field if run == len(self.ends) - 1 else f"history[{run}]"
-        return f"{name}[{index - (self.ends[run - 1] if run else 0)}]"
+        return field_at(self.ends, index, self.field)
 
     def _checked(self, labels: list[Any]) -> list[Any]:
         if set(map(type, labels)) - {type(None)} in _LABEL_TYPES:

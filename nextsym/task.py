@@ -52,7 +52,11 @@ def digest(*parts: str | Stream) -> bytes:
     """SHA-256 over the cache version and the parts, each preceded by its length."""
     state = hashlib.sha256(b"nextsym %d" % CACHE_VERSION)
     for part in parts:
-        data = memoryview(part.encode("utf-8", "surrogatepass") if isinstance(part, str) else part)
+        data = (
+            memoryview(part.encode("utf-8", "surrogatepass"))
+            if isinstance(part, str)
+            else part.data
+        )
         state.update(b" %d " % data.nbytes)
         state.update(data)
     return state.digest()

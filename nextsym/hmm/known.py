@@ -69,7 +69,7 @@ def _distribution(field: str, row: list[float], size: int, entry: str) -> Floats
     if abs(total - 1) > _ROW_TOLERANCE:
         fix = f"Make it sum to 1, within {_ROW_TOLERANCE:g}."
         raise InvalidRequest(field, f"It sums to {total:.9g}.", fix)
-    return np.array(row) / total
+    return np.array([probability / total for probability in row])
 
 
 def _rows(field: str, rows: list[list[float]], count: int, size: int, entry: str) -> Floats:

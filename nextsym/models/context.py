@@ -5,10 +5,10 @@ from math import log
 from nextsym.contract import Model
 from nextsym.forecast import Forecast
 from nextsym.mixture import Mixture, Part
+from nextsym.mixture.switching import Switching
 from nextsym.models.backoff import Backoff
 from nextsym.models.markov import sparse_pseudocount
 from nextsym.models.tree import ContextTree
-from nextsym.switching import Switching
 
 SMALL_ALPHABET = 16
 _TREE_LEAVES = 1 << 16

@@ -146,7 +146,7 @@ class _CountWindows(Windows[Forecast]):
                 self.changes,
                 self.model.empty_path(),
             )
-        log_evidence = self.log_evidence + gains.cumsum()
+        log_evidence: Floats = self.log_evidence + gains.cumsum()
         self.stop, self.log_evidence = start, float(log_evidence[-1])
         return log_evidence[None]
 

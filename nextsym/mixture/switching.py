@@ -18,7 +18,8 @@ import numpy as np
 from nextsym.contract import State, Tick, no_tick
 from nextsym.forecast import Forecast
 from nextsym.jit import kernel
-from nextsym.mixture import Mixture, MixtureState, Part
+from nextsym.mixture.forward import MixtureState
+from nextsym.mixture.model import Mixture, Part
 from nextsym.stream import BREAK, Arrays, Codes, Floats
 
 _LEAST_REVIEW_GAP = 256
