@@ -19,7 +19,7 @@ def log_total(log_weights: Floats) -> float:
 @kernel
 def normalised(log_weights: Floats) -> Floats:
     """Rows of weights that sum to 1."""
-    weights = np.empty(log_weights.shape)
+    weights = np.empty_like(log_weights)
     for row in range(len(weights)):
         peak, total = log_weights[row].max(), 0.0
         for part in range(weights.shape[1]):
