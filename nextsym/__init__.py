@@ -1,8 +1,9 @@
 """The distribution of the next symbol of a sequence, with nothing to tune."""
 
-from nextsym.api import Predictor, generate, predict, score
+from nextsym.api import Predictor, generate, predict, predict_real, score, score_real
 from nextsym.errors import InvalidRequest, OverLimit, RequestError
 from nextsym.limits import Limits
+from nextsym.real.schemas import RealPrediction, RealScore
 from nextsym.results import Generation, Prediction, Score
 
 __all__ = [
@@ -12,9 +13,13 @@ __all__ = [
     "OverLimit",
     "Prediction",
     "Predictor",
+    "RealPrediction",
+    "RealScore",
     "RequestError",
     "Score",
     "generate",
     "predict",
+    "predict_real",
     "score",
+    "score_real",
 ]

@@ -9,6 +9,7 @@ from nextsym.errors import InvalidRequest
 from nextsym.learned import Learned
 from nextsym.limits import DEFAULT_LIMITS, Limits
 from nextsym.planner import plan
+from nextsym.real.schemas import RealPrediction, RealPredictRequest, RealScore, RealScoreRequest
 from nextsym.requests import GenerateRequest, PredictRequest, ScoreRequest
 from nextsym.results import Answer, Generation, Prediction, Score
 from nextsym.task import Outcome
@@ -56,6 +57,18 @@ def score(sequence: Any, *, limits: Limits = DEFAULT_LIMITS, **fields: Any) -> S
 def generate(sequence: Any, *, limits: Limits = DEFAULT_LIMITS, **fields: Any) -> Generation:
     """Sampled continuations. The fields are those of `GenerateRequest`."""
     return _answer(GenerateRequest, Generation, {"sequence": sequence, **fields}, limits)
+
+
+def predict_real(
+    sequence: Any, *, limits: Limits = DEFAULT_LIMITS, **fields: Any
+) -> RealPrediction:
+    """The distribution of the next number or vector. Fields are those of `RealPredictRequest`."""
+    return _answer(RealPredictRequest, RealPrediction, {"sequence": sequence, **fields}, limits)
+
+
+def score_real(sequence: Any, *, limits: Limits = DEFAULT_LIMITS, **fields: Any) -> RealScore:
+    """Each value's log density given those before it. Fields are those of `RealScoreRequest`."""
+    return _answer(RealScoreRequest, RealScore, {"sequence": sequence, **fields}, limits)
 
 
 class Predictor:

@@ -9,6 +9,8 @@ from nextsym.choices import resolve
 from nextsym.errors import InvalidRequest
 from nextsym.learned import Learned, Setup
 from nextsym.limits import DEFAULT_LIMITS, Limits, check_size
+from nextsym.real.schemas import RealRequest
+from nextsym.real.task import plan_real
 from nextsym.requests import GenerateRequest, PredictRequest, ScoreRequest, SequenceRequest
 from nextsym.runs import Runs
 from nextsym.specs import AnySpec, HmmSpec, RenewalSpec
@@ -25,6 +27,8 @@ _TASKS: dict[type[BaseModel], type[SequenceTask]] = {
 
 def plan(request: BaseModel, limits: Limits = DEFAULT_LIMITS, after: Learned | None = None) -> Task:
     """Check a request and refuse it if it is over a limit. `after` is the state that it names."""
+    if isinstance(request, RealRequest):
+        return plan_real(request, limits)
     assert isinstance(request, SequenceRequest)
     runs = Runs(request.history, request.sequence, limits.symbols)
     if after is None:

@@ -27,7 +27,7 @@ from nextsym.stream import Floats
 # No probability is drawn below this share of its row's largest. A product of three then stays
 # within single precision, and no symbol is ever impossible.
 SMALLEST_SHARE = 1e-12
-_LOG_SMALLEST_SHARE = scalar_log(SMALLEST_SHARE)
+LOG_SMALLEST_SHARE = scalar_log(SMALLEST_SHARE)
 # Pseudocounts beyond these give the same draws in single precision, until they overflow it.
 _PSEUDOCOUNT_RANGE = (1e-20, 1e20)
 
@@ -96,7 +96,7 @@ def draw_rows(counts: LaneArray, priors: Floats, counter: Counter, centred: bool
             row_sum = double(0.0)
             for outcome in range(outcomes):
                 size = single(load(cells, (outcome, row))) - largest
-                share = exp(larger(size, single(_LOG_SMALLEST_SHARE)))
+                share = exp(larger(size, single(LOG_SMALLEST_SHARE)))
                 store(cells, (outcome, row), share)
                 row_sum += share
             scale = 1.0 / row_sum
