@@ -98,9 +98,7 @@ def test_every_prefix_matches_enumeration(seed):
 def test_every_window_matches_enumeration(seed):
     model, codes, rng = random_case(seed)
     windows, stop = model.windows(codes), len(codes)
-    for start in (int(rng.integers(1, len(codes))) if len(codes) > 1 else None, 0):
-        if start is None:
-            continue
+    for start in sorted({int(rng.integers(len(codes))), 0}, reverse=True):
         expected = [truth(codes[at:].tolist(), model) for at in range(stop - 1, start - 1, -1)]
         evidences, predictions, posteriors = map(np.array, zip(*expected, strict=True))
         assert windows.grow(start)[0] == pytest.approx(evidences, abs=1e-12)
@@ -123,33 +121,33 @@ def test_the_two_tables_agree_beyond_enumeration(alphabet_size, length):
     assert model.windows(codes).grow(0)[0, -1] == pytest.approx(evidence, abs=1e-10)
 
 
-def log_evidence_of_zeros(length):
+def log_evidence_of_zeros(length, pseudocount):
     """In closed form and in logarithms: paths with given runs are counted by binomials."""
 
     def log_compositions(total, parts):
         return gammaln(total) - gammaln(parts) - gammaln(total - parts + 1)
 
-    terms = [-math.log(length) - math.log(length + 1)]
+    def log_row(one, other):
+        return betaln(one + pseudocount, other + pseudocount) - betaln(pseudocount, pseudocount)
+
+    terms = [log_row(length - 1, 0) + log_row(length, 0)]
     for first in range(1, length):
         second = length - first
         for extra in (0, 1):
             runs = np.arange(1, min(first - extra, second) + 1)
-            terms.append(
-                log_compositions(first, runs + extra)
-                + log_compositions(second, runs)
-                + betaln(first - runs - extra + 1, runs + 1)
-                + betaln(second - runs + 1, runs + extra)
-                - math.log((first + 1) * (second + 1))
-            )
+            paths = log_compositions(first, runs + extra) + log_compositions(second, runs)
+            moves = log_row(first - runs - extra, runs) + log_row(second - runs, runs - 1 + extra)
+            terms.append(paths + moves + log_row(first, 0) + log_row(second, 0))
     return logsumexp(np.hstack(terms))
 
 
-def test_the_longest_run_of_zeros_allowed_is_still_right():
-    model = ExactHmm(2, 2, LAPLACE)
+@pytest.mark.parametrize("pseudocount", [1e-6, 1.0, 1000.0])
+def test_the_longest_run_of_zeros_allowed_is_still_right(pseudocount):
+    model = ExactHmm(2, 2, (RowPrior("fixed", 1.0, pseudocount, 0.0, pseudocount),))
     state = model.start()
     evidence = state.absorb(np.zeros(model.longest, np.int32))
-    assert evidence == pytest.approx(log_evidence_of_zeros(model.longest), abs=1e-9)
-    expected = math.exp(log_evidence_of_zeros(model.longest + 1) - evidence)
+    assert evidence == pytest.approx(log_evidence_of_zeros(model.longest, pseudocount), abs=1e-9)
+    expected = math.exp(log_evidence_of_zeros(model.longest + 1, pseudocount) - evidence)
     assert state.predict().probabilities[0] == pytest.approx(expected, abs=1e-9)
 
 

@@ -78,7 +78,7 @@ def estimate(states: int, shape: Shape, priors: Priors, purpose: Purpose) -> Cos
 def _fold(groups: float, states: int, slots: int, priors: Priors) -> tuple[float, float]:
     """The seconds and bytes that `reading.fold` and its input take."""
     entries = states * slots
-    nanoseconds = len(priors.emission) * (6 + entries) + len(priors.weight) * 2 * states + entries
+    nanoseconds = (len(priors.emission) + 1) * 0.4 * entries + len(priors.weight) * 0.3 * states
     return 1e-9 * groups * nanoseconds, groups * (2 * entries + 8 * states * len(priors.transition))
 
 

@@ -21,7 +21,7 @@ import numpy as np
 from nextsym.contract import Tick
 from nextsym.hmm.exact.lanes import LANES, exchange, weigh
 from nextsym.hmm.exact.reading import CELL, DIAGONAL, ROW, Counts, Indices, Priors, fold
-from nextsym.jit import kernel
+from nextsym.jit import kernel, uncounted
 from nextsym.stream import Arrays, Floats
 
 _STEPS_PER_SWEEP = 32
@@ -173,7 +173,7 @@ def _move_rows(source: Floats, old: Layout, target: Floats, new: Layout) -> None
                 target[destination + cell] = source[origin + cell]
 
 
-@kernel
+@uncounted
 def _sweep(cells: Floats, layout: Layout, start: int, stop: int, rows: Indices) -> None:
     """Take these rows from one time to another. Those of lower levels must have gone ahead."""
     level, born, offset, corner = layout.level, layout.born, layout.offset, layout.corner
@@ -201,29 +201,26 @@ def _chain_probabilities(pseudocounts: Floats, length: int) -> Floats:
     return chain
 
 
-@kernel
+@uncounted
 def _level_weights(chain: Floats, in_0: int, in_1: int, backward: bool, weights: Floats) -> None:
     """For paths with these visits, the probability of each cell's path and then each next state.
 
     Fed backward, a path's switches point the other way and it is state 0 that moves next.
     """
     for kind in range(len(chain)):
-        for r in range((min(in_0, in_1) // LANES + 1) * LANES):
-            for parity in range(2):
-                stays_0, stays_1 = in_0 - r - 1, in_1 - r - parity
-                to_0 = to_1 = 0.0
-                if stays_0 >= 0 and stays_1 >= 0:
-                    leaves_0, leaves_1 = (r, r + parity) if backward else (r + parity, r)
-                    if backward or parity == 0:
-                        other = chain[kind, leaves_1, stays_1]
-                        to_0 = other * chain[kind, leaves_0, stays_0 + 1]
-                        to_1 = other * chain[kind, leaves_0 + 1, stays_0]
-                    else:
-                        other = chain[kind, leaves_0, stays_0]
-                        to_0 = other * chain[kind, leaves_1 + 1, stays_1]
-                        to_1 = other * chain[kind, leaves_1, stays_1 + 1]
-                weights[kind, r // LANES, parity, 0, r % LANES] = to_0
-                weights[kind, r // LANES, parity, 1, r % LANES] = to_1
+        for parity in range(2):
+            moving = 0 if backward else parity
+            # Cells past these are zero, so whatever weights they were left with are harmless.
+            for r in range(min(in_0, in_1 - parity + 1)):
+                state_0 = (r if backward else r + parity, in_0 - r - 1)
+                state_1 = (r + parity if backward else r, in_1 - r - parity)
+                (leaves, stays), resting = (state_1, state_0) if moving else (state_0, state_1)
+                other = chain[kind, resting[0], resting[1]]
+                block, lane = r // LANES, r % LANES
+                weights[kind, block, parity, moving, lane] = other * chain[kind, leaves, stays + 1]
+                weights[kind, block, parity, 1 - moving, lane] = (
+                    other * chain[kind, leaves + 1, stays]
+                )
 
 
 @kernel
@@ -232,10 +229,10 @@ def _read(
 ) -> Floats:
     digits, level, born, offset = layout.digits, layout.level, layout.born, layout.offset
     corner, kinds, width = layout.corner[time], len(chain), digits.shape[1]
-    emitted = np.empty((corner + 1, 2, width), np.int16)
-    reach = np.empty((corner + 1, kinds, 2))
+    emitted = np.empty((2, width, corner + 1), np.int16)
+    reach = np.empty((kinds, 2, corner + 1))
     span = time // 2 // LANES + 1
-    weights = np.empty((kinds, span, 2, 2, LANES))
+    weights = np.zeros((kinds, span, 2, 2, LANES))
     groups, size = 0, -1
     for row in layout.by_level:
         if born[row] > time:
@@ -247,12 +244,12 @@ def _read(
         count = min(size, time - size) // LANES + 1
         for kind in range(kinds):
             to_0, to_1 = weigh(cells, even, odd, count, weights, 4 * span * kind)
-            reach[groups, kind, 0], reach[groups, kind, 1] = to_0, to_1
+            reach[kind, 0, groups], reach[kind, 1, groups] = to_0, to_1
         for slot in range(width):
-            emitted[groups, 0, slot] = digits[corner - row, slot]
-            emitted[groups, 1, slot] = digits[row, slot]
+            emitted[0, slot, groups] = digits[corner - row, slot]
+            emitted[1, slot, groups] = digits[row, slot]
         groups += 1
-    return fold(emitted[:groups], reach[:groups], priors)
+    return fold(emitted, reach, groups, priors)
 
 
 @kernel

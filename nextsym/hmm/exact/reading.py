@@ -16,11 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextsym.hmm.priors import RowPrior
-from nextsym.jit import kernel
+from nextsym.jit import kernel, uncounted, vectorised
 from nextsym.stream import Floats
 
-# No table outlives this many symbols: see `cost.fits_float64`.
+# No table outlives this many symbols: see `cost.longest_in_range`.
 LONGEST = 1000
+# Groups folded at a time, so that loops over them vectorise and stay in the cache.
+_BLOCK = 512
 
 Counts: TypeAlias = NDArray[np.int16]
 Indices: TypeAlias = NDArray[np.int64]
@@ -78,72 +80,107 @@ def split(readings: Floats, priors: Priors) -> tuple[Floats, Floats, Floats]:
     return readings[..., 0], readings[..., 1:edge], readings[..., edge:]
 
 
-@kernel
-def fold(emitted: Counts, reach: Floats, priors: Priors) -> Floats:
-    """A reading, as `split` takes it apart.
+@vectorised
+def fold(emitted: Counts, reach: Floats, groups: int, priors: Priors) -> Floats:
+    """A reading of the first so many groups, as `split` takes it apart.
 
-    `emitted` has shape (groups, states, slots) and `reach` (groups, transition kinds, states).
+    `emitted` has shape (states, slots, groups) and `reach` (transition kinds, states, groups).
     """
-    groups, states, slots = emitted.shape
-    weight, pseudocount, rising = priors.weight, priors.emission, priors.emission_rising
-    transition_kind, emission_kind = priors.transition_kind, priors.emission_kind
-    scale = _one_state_log_evidence(emitted[0], rising)
-    reading = np.zeros(1 + len(weight) + slots)
-    edge = 1 + len(weight)
-    observed = np.empty(states, np.int64)
-    likelihood = np.empty(len(pseudocount))
-    share = np.empty((len(pseudocount), states))
+    states, slots = emitted.shape[:2]
+    factors, log_unit = _emission_factors(emitted, priors.emission_rising)
+    edge = 1 + len(priors.weight)
+    reading = np.zeros(edge + slots)
+    observed = np.empty((states, _BLOCK), np.int16)
+    likelihoods = np.empty((len(factors), _BLOCK))
+    share, per_count = np.empty(_BLOCK), np.empty(_BLOCK)
     unseen = 0.0
-    for group in range(groups):
+    for first in range(0, groups, _BLOCK):
+        size = min(_BLOCK, groups - first)
+        _likelihoods(emitted, first, size, factors, observed, likelihoods)
         for state in range(states):
-            total = 0
+            per_count[:size] = 0.0
+            for kind in range(len(factors)):
+                share[:size] = 0.0
+                for prior in range(edge - 1):
+                    if priors.emission_kind[prior] != kind:
+                        continue
+                    weight, evidence = priors.weight[prior], 0.0
+                    reached = reach[priors.transition_kind[prior], state, first:]
+                    for group in range(size):
+                        mass = weight * likelihoods[kind, group] * reached[group]
+                        share[group] += mass
+                        evidence += mass
+                    reading[1 + prior] += evidence
+                pseudocount, row_total = priors.emission[kind, CELL], priors.emission[kind, ROW]
+                for group in range(size):
+                    unit = share[group] / (observed[state, group] + row_total)
+                    unseen += unit * pseudocount
+                    per_count[group] += unit
             for slot in range(1, slots):
-                total += emitted[group, state, slot]
-            observed[state] = total
-        for kind in range(len(pseudocount)):
-            exponent = -scale
-            for state in range(states):
-                exponent -= rising[kind, ROW, np.uint64(observed[state])]
-                for slot in range(1, slots):
-                    exponent += rising[kind, CELL, np.uint16(emitted[group, state, slot])]
-                share[kind, state] = 0.0
-            likelihood[kind] = np.exp(exponent)
-        for prior in range(len(weight)):
-            emitting, moving = np.uint64(emission_kind[prior]), np.uint64(transition_kind[prior])
-            evidence = 0.0
-            for state in range(states):
-                mass = weight[prior] * (likelihood[emitting] * reach[group, moving, state])
-                share[emitting, state] += mass
-                evidence += mass
-            reading[1 + prior] += evidence
-        for state in range(states):
-            per_count = 0.0
-            for kind in range(len(pseudocount)):
-                unit = share[kind, state] / (observed[state] + pseudocount[kind, ROW])
-                unseen += unit * pseudocount[kind, CELL]
-                per_count += unit
-            for slot in range(1, slots):
-                reading[edge + slot] += per_count * emitted[group, state, slot]
+                counts, seen = emitted[state, slot, first:], 0.0
+                for group in range(size):
+                    seen += per_count[group] * counts[group]
+                reading[edge + slot] += seen
     evidence = 0.0
-    for prior in range(len(weight)):
+    for prior in range(edge - 1):
         evidence += reading[1 + prior]
     for index in range(1, len(reading)):
         reading[index] = (reading[index] + (unseen if index >= edge else 0.0)) / evidence
-    reading[0] = scale + np.log(evidence)
+    reading[0] = log_unit + np.log(evidence)
     return reading
 
 
-@kernel
-def _one_state_log_evidence(emitted: Counts, rising: Floats) -> float:
-    """The unit of `fold`'s sums. No path explains the data much more than kⁿ times better."""
-    best = -np.inf
-    for kind in range(len(rising)):
-        log_evidence, observed = 0.0, 0
+@uncounted
+def _likelihoods(
+    emitted: Counts, first: int, size: int, factors: Floats, observed: Counts, likelihoods: Floats
+) -> None:
+    """Fill in each state's number of observations, and each kind's emission part."""
+    for kind in range(len(factors)):
+        for group in range(size):
+            likelihoods[kind, group] = 1.0
+    for state in range(len(emitted)):
+        for group in range(size):
+            observed[state, group] = 0
         for slot in range(1, emitted.shape[1]):
-            count = 0
-            for state in range(len(emitted)):
-                count += emitted[state, slot]
-            log_evidence += rising[kind, CELL, count]
-            observed += count
-        best = max(best, log_evidence - rising[kind, ROW, observed])
-    return best
+            counts = emitted[state, slot, first:]
+            for group in range(size):
+                observed[state, group] += counts[group]
+            for kind in range(len(factors)):
+                for group in range(size):
+                    likelihoods[kind, group] *= factors[kind, slot, np.uint16(counts[group])]
+        for kind in range(len(factors)):
+            for group in range(size):
+                likelihoods[kind, group] *= factors[kind, 0, np.uint16(observed[state, group])]
+
+
+@kernel
+def _emission_factors(emitted: Counts, rising: Floats) -> tuple[Floats, float]:
+    """Each count's factor in the emission part, as (kind, slot, count), and the log of its unit.
+
+    Slot 0 holds a state's divisor. Factorials overflow, so each is measured against the straight
+    line to its value at the total count. That makes the unit the evidence of a single state, which
+    no path beats by much more than kⁿ.
+    """
+    states, slots = emitted.shape[:2]
+    totals = np.zeros(slots, np.int64)
+    for slot in range(1, slots):
+        for state in range(states):
+            totals[slot] += emitted[state, slot, 0]
+        totals[0] += totals[slot]
+    log_units = np.zeros(len(rising))
+    log_unit = -np.inf
+    for kind in range(len(rising)):
+        for slot in range(1, slots):
+            log_units[kind] += rising[kind, CELL, totals[slot]]
+        log_units[kind] -= rising[kind, ROW, totals[0]]
+        log_unit = max(log_unit, log_units[kind])
+    factors = np.empty((len(rising), slots, totals[0] + 1))
+    for kind in range(len(rising)):
+        for slot in range(slots):
+            row, sign = (CELL, 1.0) if slot else (ROW, -1.0)
+            slope = rising[kind, row, totals[slot]] / max(totals[slot], 1)
+            behind = 0.0 if slot else (log_units[kind] - log_unit) / states
+            for count in range(totals[slot] + 1):
+                exponent = sign * (rising[kind, row, count] - slope * count) + behind
+                factors[kind, slot, count] = np.exp(exponent)
+    return factors, log_unit

@@ -79,7 +79,7 @@ class SparseTable:
         onward = _chain_weights(self.chains, self.states, priors, backward, uniform)
         reach = _reach(self.starts, self.cell_chains, self.cell_paths, onward)
         emitted = self.groups[:, _COUNTS:].reshape(len(self.groups), -1, self.states)
-        return fold(np.ascontiguousarray(emitted.transpose(0, 2, 1)), reach, priors)
+        return fold(np.ascontiguousarray(emitted.T), reach, len(emitted), priors)
 
     def _groups_with_room(self, slot: int) -> Counts:
         width = _COUNTS + (slot + 1) * self.states
@@ -278,12 +278,12 @@ def _chain_weights(
 @kernel
 def _reach(starts: Indices, chains: Numbers, paths: Floats, onward: Floats) -> Floats:
     _, kinds, states = onward.shape
-    reach = np.empty((len(starts) - 1, kinds, states))
-    for group in range(len(reach)):
+    reach = np.empty((kinds, states, len(starts) - 1))
+    for group in range(len(starts) - 1):
         for kind in range(kinds):
             for state in range(states):
                 total = 0.0
                 for cell in range(np.uint64(starts[group]), np.uint64(starts[group + 1])):
                     total += paths[cell] * onward[np.uint32(chains[cell]), kind, state]
-                reach[group, kind, state] = total
+                reach[kind, state, group] = total
     return reach
