@@ -1,0 +1,96 @@
+"""One HTTP request and its reply, on plain ASGI.
+
+A short prediction takes less time than a framework's request and response objects would.
+"""
+
+import asyncio
+import secrets
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import parse_qs
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope
+
+from nextsym.errors import InvalidRequest, RequestError
+from worker.problems import Refusal, Trouble, problem_of
+from worker.quota import ANYONE, Quota
+from worker.settings import variable
+
+LONGEST_WAIT = 60.0
+RETRY_AFTER = (b"retry-after", b"1")
+PROBLEM_TYPE = "application/problem+json"
+_STALL_SECONDS = 30
+_PROBLEM_HEADERS: Mapping[Trouble, tuple[tuple[bytes, bytes], ...]] = {
+    Trouble.NO_KEY: ((b"www-authenticate", b"Bearer"),),
+    Trouble.SLOW_BODY: ((b"connection", b"close"),),
+    Trouble.BUSY: (RETRY_AFTER,),
+    Trouble.UNAVAILABLE: (RETRY_AFTER,),
+}
+
+
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+    headers: tuple[tuple[bytes, bytes], ...] = ()
+    content_type: bytes = b"application/json"
+
+    @classmethod
+    def refusing(cls, error: Refusal | RequestError) -> "Reply":
+        problem = problem_of(error)
+        headers = _PROBLEM_HEADERS.get(error.trouble, ()) if isinstance(error, Refusal) else ()
+        body = problem.model_dump_json().encode()
+        return cls(problem.status, body, headers, PROBLEM_TYPE.encode())
+
+
+class Call:
+    __slots__ = ("_receive", "caller", "headers", "id", "job_id", "scope", "upload_bytes")
+
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        self.scope = scope
+        self._receive = receive
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.id = secrets.token_hex(8)
+        self.caller = ANYONE
+        self.job_id: str | None = None
+        self.upload_bytes = 0  # taken from the quota by `body`, for its caller to give back
+
+    def wait(self, default: float) -> float:
+        query = self.scope["query_string"]
+        given = parse_qs(query.decode("latin-1")).get("wait") if query else None
+        try:
+            seconds = float(given[-1]) if given else default
+        except ValueError:
+            seconds = -1
+        if not 0 <= seconds <= LONGEST_WAIT:
+            cause = f"It is not a number of seconds from 0 to {LONGEST_WAIT:g}."
+            raise InvalidRequest("wait", cause, "Correct it, and poll again to wait longer.")
+        return seconds
+
+    async def body(self, limit: int, uploads: Quota) -> bytes:
+        """Refused as soon as it is known to be too large, whether or not it says its length."""
+        _check_size(int(self.headers.get(b"content-length", 0)), limit)
+        chunks: list[bytes] = []
+        message = await self._receive()
+        while True:
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            chunks.append(chunk := message.get("body", b""))
+            _check_size(self.upload_bytes + len(chunk), limit)
+            uploads.take(self.caller, len(chunk))
+            self.upload_bytes += len(chunk)
+            if not message.get("more_body"):
+                # Joining many megabytes releases the interpreter lock.
+                return await asyncio.to_thread(b"".join, chunks) if chunks[4:] else b"".join(chunks)
+            try:
+                message = await asyncio.wait_for(self._receive(), _STALL_SECONDS)
+            except TimeoutError:
+                cause = f"Nothing arrived for {_STALL_SECONDS} s."
+                raise Refusal(Trouble.SLOW_BODY, "body", cause, "Send it again.") from None
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        cause = f"It is over the limit of {limit:,} bytes ({variable('max_body_bytes')})."
+        fix = "Send it in parts with `keep` and `after`, or use shorter labels."
+        raise Refusal(Trouble.BODY_TOO_LARGE, "body", cause, fix)

@@ -1,0 +1,83 @@
+"""The ASGI application: it gives each call to its route, and logs and times the reply.
+
+Paths outside the API, such as the page and the reference, go on to FastAPI.
+"""
+
+import logging
+import time
+
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app.call import Call, Reply
+from app.metrics import Metrics
+from app.routes import JOB_ROUTE, JOBS, Handler, Routes
+from app.service import Service
+from nextsym.errors import RequestError
+from worker.logs import log, log_fault
+from worker.problems import Refusal, Trouble, internal_error
+
+_PROBES = ("/healthz", "/readyz", "/metrics")
+_PRIVATE = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
+
+
+def wrong_method(allowed: str) -> Reply:
+    refusal = Refusal(Trouble.WRONG_METHOD, None, "The method is wrong.", f"Use {allowed}.")
+    return Reply.refusing(refusal)._replace(headers=((b"allow", allowed.encode()),))
+
+
+class Gate:
+    def __init__(self, service: Service, site: ASGIApp) -> None:
+        self._metrics = Metrics(service)
+        self._handlers = Routes(service, self._metrics).handlers
+        self._site = site
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        route = JOB_ROUTE if scope["path"].startswith(JOBS) else scope["path"]
+        handlers = self._handlers.get(route)
+        if handlers is None:
+            return await self._site(scope, receive, send)
+        began, call = time.perf_counter(), Call(scope, receive)
+        try:
+            reply = await _answer(call, handlers)
+        except ClientDisconnect:
+            return None
+        headers = [
+            (b"content-type", reply.content_type),
+            (b"content-length", b"%d" % len(reply.body)),
+            (b"x-request-id", call.id.encode()),
+            *_PRIVATE,
+            *reply.headers,
+        ]
+        await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+        await send({"type": "http.response.body", "body": reply.body})
+        return self._record(call, route, reply.status, time.perf_counter() - began)
+
+    def _record(self, call: Call, route: str, status: int, seconds: float) -> None:
+        self._metrics.requests(route, status).observe(seconds)
+        log(
+            "request",
+            logging.DEBUG if route in _PROBES else logging.INFO,
+            request_id=call.id,
+            method=call.scope["method"],
+            route=route,
+            status=status,
+            seconds=round(seconds, 6),
+            job_id=call.job_id,
+            caller=call.caller[:8],
+        )
+
+
+async def _answer(call: Call, handlers: dict[str, Handler]) -> Reply:
+    handler = handlers.get(call.scope["method"])
+    if handler is None:
+        return wrong_method(", ".join(handlers))
+    try:
+        return await handler(call)
+    except (Refusal, RequestError) as error:
+        return Reply.refusing(error)
+    except ClientDisconnect:
+        raise
+    except Exception:
+        log_fault("request failed", request_id=call.id)
+        return Reply.refusing(internal_error())

@@ -1,0 +1,112 @@
+"""Prometheus metrics. Those of jobs and stores describe the whole service, not this process."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import fields
+from functools import cache
+from itertools import accumulate
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    Metric,
+    ProcessCollector,
+    generate_latest,
+)
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+
+from app.service import Service
+from worker.engine_process import EngineDied
+from worker.jobs.board import JOB_SECONDS_BUCKETS
+from worker.problems import Unreachable
+
+_REQUEST_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 15, 60)
+_CACHE_OUTCOMES = ("answer", "prefix", "miss")
+
+
+class Metrics:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        requests = Histogram(
+            "nextsym_request_seconds",
+            "Time to answer a request, waiting for its job included.",
+            ("route", "status"),
+            buckets=_REQUEST_BUCKETS,
+            registry=self._registry,
+        )
+        self.requests = cache(requests.labels)
+        lookups = Counter(
+            "nextsym_inline_cache_lookups",
+            "Requests answered with no job, by what the cache gave.",
+            ("outcome",),
+            registry=self._registry,
+        )
+        self.lookups = {outcome: lookups.labels(outcome) for outcome in _CACHE_OUTCOMES}
+
+    async def render(self) -> bytes:
+        figures = None
+        with suppress(Unreachable):
+            figures = await self._service.board.figures()
+        sizes = await asyncio.to_thread(self._store_sizes)
+        families = [
+            GaugeMetricFamily(
+                "nextsym_queue_up", "Whether jobs can be queued.", figures is not None
+            ),
+            _by("store", GaugeMetricFamily, "nextsym_store_bytes", "Bytes held.", sizes),
+            *(_job_families(figures) if figures else ()),
+        ]
+        return generate_latest(self._registry) + generate_latest(_Fixed(families))
+
+    def _store_sizes(self) -> dict[str, float]:
+        service, sizes = self._service, dict[str, float]()
+        with suppress(EngineDied):
+            sizes["memory"] = service.engine.cache_bytes() + service.child.cache_bytes()
+        for field in fields(service.stores):
+            with suppress(Unreachable):
+                sizes[field.name] = getattr(service.stores, field.name).size()
+        return sizes
+
+
+class _Fixed:
+    def __init__(self, families: list[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families
+
+
+def _by(
+    label: str,
+    kind: type[GaugeMetricFamily | CounterMetricFamily],
+    name: str,
+    about: str,
+    values: dict[str, float],
+) -> Metric:
+    family = kind(name, about, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
+
+
+def _job_families(figures: dict[str, float]) -> Iterator[Metric]:
+    def pick(prefix: str, names: Iterable[str]) -> dict[str, float]:
+        return {name: figures.get(prefix + name, 0.0) for name in names}
+
+    unfinished = pick("", ("queued", "running"))
+    ended = pick("ended:", ("succeeded", "failed", "cancelled"))
+    lookups = pick("cache:", _CACHE_OUTCOMES)
+    yield _by("status", GaugeMetricFamily, "nextsym_jobs", "Unfinished jobs.", unfinished)
+    yield _by("status", CounterMetricFamily, "nextsym_jobs_ended", "Finished jobs.", ended)
+    about = "Jobs, by what the cache gave."
+    yield _by("outcome", CounterMetricFamily, "nextsym_job_cache_lookups", about, lookups)
+    yield GaugeMetricFamily("nextsym_queued_bytes", "Unfinished jobs' bodies.", figures["bytes"])
+    yield GaugeMetricFamily("nextsym_workers", "Workers lately heard from.", figures["workers"])
+    edges = [*map(str, JOB_SECONDS_BUCKETS), "+Inf"]
+    counts = accumulate(pick("bucket:", map(str, range(len(edges)))).values())
+    buckets = list(zip(edges, counts, strict=True))
+    about = "Time that jobs ran."
+    yield HistogramMetricFamily("nextsym_job_seconds", about, buckets, figures.get("seconds", 0.0))

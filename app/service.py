@@ -1,0 +1,85 @@
+"""Where each order is done: on the event loop, on a thread, in the child process or as a job."""
+
+import asyncio
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from worker.engine import Done, Engine, Estimate, Order, Work
+from worker.engine_process import EngineDied, EngineProcess
+from worker.jobs.board import Board
+from worker.jobs.embedded import EmbeddedBoard
+from worker.jobs.redis_board import RedisBoard
+from worker.logs import log
+from worker.problems import Refusal, Trouble
+from worker.quota import Quota
+from worker.settings import Settings
+from worker.storage.stores import Stores
+
+# Parsing holds the interpreter lock: for a tenth of a millisecond, and for a few, at these sizes.
+_LOOP_BODY_BYTES = 4 << 10
+_THREAD_BODY_BYTES = 128 << 10
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.stores = Stores.open(settings)
+        self.engine = Engine(settings, self.stores, runs_jobs=False)
+        self.child = EngineProcess(settings, self.stores)
+        self.board: Board
+        if settings.redis_url:
+            self.board = RedisBoard(settings, self.stores.results)
+        else:
+            self.board = EmbeddedBoard(settings, self.stores.results, self.child)
+        self.inline_requests = Quota(settings, "inline_requests")
+        self._threads = ThreadPoolExecutor(4 + (os.cpu_count() or 1), "inline")
+        self._large_threads = ThreadPoolExecutor(2, "large-body")
+        self._relay: asyncio.Task[None] | None = None
+        self._is_warm = False
+        self._is_stopping = False
+
+    async def start(self) -> None:
+        """Returns when the kernels are ready. Requests may arrive before that."""
+        engines: list[Engine | EngineProcess] = [self.engine]
+        if isinstance(self.board, RedisBoard):
+            self._relay = asyncio.create_task(self.board.relay_endings())
+        else:
+            engines.append(self.child)
+        await asyncio.gather(*(asyncio.to_thread(engine.warm_up) for engine in engines))
+        self._is_warm = True
+        log("ready")
+
+    async def attempt(self, order: Order) -> Done | Estimate:
+        """The result if the order is cheap or cached, and otherwise what its job would need."""
+        work: Work | None = None
+        if self._is_warm and len(order.body) <= _LOOP_BODY_BYTES:
+            work = self.engine.plan_at_once(order)
+            if work and work.is_instant and work.task.cost.seconds < self.settings.inline_seconds:
+                return Done(self.engine.answer_at_once(work), "unused")
+        in_thread = asyncio.get_running_loop().run_in_executor
+        with self.inline_requests.holding(order.caller):
+            if len(order.body) <= _THREAD_BODY_BYTES:
+                return await in_thread(self._threads, self.engine.attempt, order, work)
+            with suppress(EngineDied):
+                return await in_thread(self._large_threads, self.child.attempt, order)
+        cause = "The process that was reading this request died."
+        raise Refusal(Trouble.UNAVAILABLE, None, cause, "Try again, with less data if it recurs.")
+
+    async def check_ready(self) -> None:
+        if self._is_stopping or not self._is_warm:
+            cause = "It is shutting down." if self._is_stopping else "Kernels are being compiled."
+            raise Refusal(Trouble.UNAVAILABLE, None, cause, "Try again shortly.")
+        await self.board.figures()
+
+    async def drain(self) -> None:
+        """Embedded jobs have no other process to go to, so they get time to finish."""
+        self._is_stopping = True
+        if isinstance(self.board, EmbeddedBoard):
+            await self.board.drain(self.settings.shutdown_seconds)
+        self.board.end_waiting()
+
+    def close(self) -> None:
+        if self._relay:
+            self._relay.cancel()
+        self.child.close()

@@ -1,0 +1,137 @@
+"""An engine in a child process, for work that would hold the API's interpreter lock.
+
+Parsing a large body holds that lock from start to end, and a job's Python would take it at every
+turn of the event loop. The child dies with its parent, and is started again if it dies alone.
+"""
+
+import multiprocessing
+import os
+import signal
+from dataclasses import fields
+from multiprocessing.managers import BaseManager, BaseProxy
+from threading import Lock, Thread
+from typing import Any
+
+from nextsym.errors import RequestError
+from worker.engine import Done, Engine, Estimate, Order, Stopped
+from worker.logs import configure_logs, log_fault
+from worker.problems import Refusal, internal_error
+from worker.settings import Settings
+from worker.storage.stores import Stores
+
+_NICENESS = 10  # jobs yield the processor to requests
+
+
+class EngineDied(Exception):
+    """The child ended in the middle of a call."""
+
+
+class _Child(BaseManager):
+    """Serves the engine to the parent."""
+
+
+class _Parent(BaseManager):
+    """Serves the parent's shelves to the child, where there is no Redis."""
+
+
+class _Remote:
+    """The child's side."""
+
+    def __init__(self, settings: Settings, parent_address: str | None) -> None:
+        if parent_address is None:
+            stores = Stores.open(settings)
+        else:
+            _Parent.register("shelf")
+            parent: Any = _Parent(parent_address)
+            parent.connect()
+            stores = Stores(*(parent.shelf(field.name) for field in fields(Stores)))
+        self._engine = Engine(settings, stores, runs_jobs=parent_address is not None)
+
+    def call(self, method: str, *arguments: object) -> object:
+        try:
+            return getattr(self._engine, method)(*arguments)
+        except (Refusal, RequestError, Stopped):
+            raise
+        except Exception:
+            log_fault("engine failed")  # here, since a stack does not cross to the parent
+            raise internal_error() from None
+
+
+_Child.register("Remote", _Remote)
+
+
+def _prepare_child(log_level: str) -> None:
+    def exit_with_parent() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        os._exit(0)
+
+    configure_logs(log_level)
+    os.nice(_NICENESS)
+    # A signal to the whole group must leave the parent time to finish its jobs.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    Thread(target=exit_with_parent, daemon=True).start()
+
+
+def _share(stores: Stores) -> str:
+    _Parent.register("shelf", lambda name: getattr(stores, name))
+    server = _Parent().get_server()
+    Thread(target=server.serve_forever, daemon=True).start()
+    return str(server.address)
+
+
+class EngineProcess:
+    """The parent's side. Every call blocks, and the first one starts the child."""
+
+    def __init__(self, settings: Settings, stores: Stores) -> None:
+        self._settings = settings
+        self._address = None if settings.redis_url else _share(stores)
+        self._starting = Lock()
+        self._child: Any = None
+        self._remote: BaseProxy | None = None
+
+    def attempt(self, order: Order) -> Done | Estimate:
+        outcome: Done | Estimate = self._call("attempt", order)
+        return outcome
+
+    def run(self, job_id: str, order: Order) -> Done:
+        done: Done = self._call("run", job_id, order)
+        return done
+
+    def progress(self, job_id: str) -> float:
+        return float(self._call("progress", job_id))
+
+    def stop(self, job_id: str) -> None:
+        self._call("stop", job_id)
+
+    def warm_up(self) -> None:
+        self._call("warm_up")
+
+    def cache_bytes(self) -> int:
+        return int(self._call("cache_bytes")) if self._remote else 0
+
+    def close(self) -> None:
+        for child in multiprocessing.active_children():
+            child.kill()
+            child.join()
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        remote = None
+        try:
+            remote = self._connected()
+            return remote.call(method, *arguments)
+        except (EOFError, OSError) as error:
+            with self._starting:
+                if self._remote is remote:
+                    self._remote = None
+                    self.close()
+            raise EngineDied from error
+
+    def _connected(self) -> Any:
+        with self._starting:
+            if self._remote is None or not multiprocessing.active_children():
+                self._child = _Child(ctx=multiprocessing.get_context("spawn"))
+                self._child.start(_prepare_child, (self._settings.log_level,))
+                self._remote = self._child.Remote(self._settings, self._address)
+            return self._remote

@@ -1,0 +1,1 @@
+"""Work that takes too long to do inline: its queue, its admission and its outcome."""

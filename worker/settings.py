@@ -1,0 +1,123 @@
+"""Every setting, each read from the variable NEXTSYM_ and its name in capitals."""
+
+import os
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    ByteSize,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    RedisDsn,
+    SecretStr,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+)
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from nextsym.limits import DEFAULT_LIMITS, Limits
+
+MIB, GIB = 1 << 20, 1 << 30
+DAY = 86_400.0
+_SHORTEST_KEY = 16
+
+# A number of bytes, or text such as "512MiB".
+Bytes = Annotated[PositiveInt, BeforeValidator(TypeAdapter(ByteSize).validate_python)]
+
+
+def variable(name: str) -> str:
+    return f"NEXTSYM_{name.upper()}"
+
+
+def comma_separated(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+class Settings(BaseSettings):
+    """docs/production.md describes each. API processes and workers should share them."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="NEXTSYM_", env_ignore_empty=True, hide_input_in_errors=True, frozen=True
+    )
+
+    redis_url: RedisDsn | None = Field(None, repr=False)
+    cache_url: RedisDsn | None = Field(None, repr=False)
+
+    api_keys: SecretStr = SecretStr("")
+    allow_no_keys: bool = False
+    allowed_hosts: str = ""
+
+    max_body_bytes: Annotated[Bytes, Field(le=500 * MIB)] = 64 * MIB
+    max_symbols: PositiveInt = DEFAULT_LIMITS.symbols
+    max_alphabet: PositiveInt = DEFAULT_LIMITS.alphabet
+    max_states: PositiveInt = DEFAULT_LIMITS.states
+    max_order: PositiveInt = DEFAULT_LIMITS.order
+    max_output: PositiveInt = DEFAULT_LIMITS.output
+    max_job_seconds: PositiveFloat = DEFAULT_LIMITS.seconds
+    max_job_bytes: Bytes = DEFAULT_LIMITS.memory_bytes
+
+    max_inline_requests: PositiveInt = 256
+    max_inline_requests_per_key: PositiveInt = 128
+    max_upload_bytes: Bytes = 512 * MIB
+    max_upload_bytes_per_key: Bytes = 256 * MIB
+    max_long_polls: PositiveInt = 512
+    max_long_polls_per_key: PositiveInt = 256
+    max_queued_jobs: PositiveInt = 2000
+    max_queued_jobs_per_key: PositiveInt = 500
+    max_queued_bytes: Bytes = GIB
+    max_queued_bytes_per_key: Bytes = 256 * MIB
+
+    inline_seconds: float = Field(0.05, ge=0)
+    short_job_seconds: PositiveFloat = 5.0
+    job_timeout_seconds: PositiveFloat = 3 * DEFAULT_LIMITS.seconds
+    job_threads: PositiveInt = os.cpu_count() or 1
+    worker_bytes: Bytes = 5 * GIB
+    lease_seconds: float = Field(10.0, ge=1)
+    shutdown_seconds: int = Field(20, ge=0)
+
+    memory_cache_bytes: Bytes = GIB
+    redis_cache_bytes: Bytes = GIB
+    result_bytes: Bytes = GIB
+    result_seconds: PositiveFloat = DAY
+    state_bytes: Bytes = GIB
+    state_seconds: PositiveFloat = DAY
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("api_keys")
+    @classmethod
+    def _check_keys(cls, keys: SecretStr) -> SecretStr:
+        text = keys.get_secret_value()
+        if text and min(map(len, comma_separated(text)), default=0) < _SHORTEST_KEY:
+            raise ValueError(f"each key needs at least {_SHORTEST_KEY} characters")
+        return keys
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            faults = (f"{variable(str(f['loc'][0]))}: {f['msg']}." for f in error.errors())
+            raise SystemExit("\n".join(faults)) from None
+
+    @property
+    def short_lane_bytes(self) -> int:
+        """The part of a worker's memory that long jobs cannot take."""
+        return self.worker_bytes // 5
+
+    @property
+    def long_lane_bytes(self) -> int:
+        return self.worker_bytes - self.short_lane_bytes
+
+    def limits(self) -> Limits:
+        return Limits(
+            symbols=self.max_symbols,
+            alphabet=self.max_alphabet,
+            states=self.max_states,
+            order=self.max_order,
+            output=self.max_output,
+            seconds=self.max_job_seconds,
+            memory_bytes=min(self.max_job_bytes, self.long_lane_bytes),
+        )

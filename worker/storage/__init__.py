@@ -1,0 +1,1 @@
+"""What outlives a request: cached prefixes and answers, kept states and results."""
