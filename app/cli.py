@@ -4,12 +4,17 @@ from typing import Annotated
 
 import typer
 
+from app.commands.sequences import generate, predict, score
+
 cli = typer.Typer(
     help="Predict the next symbol of a sequence.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+for command in (predict, score, generate):
+    cli.command()(command)
 
 
 @cli.command()

@@ -1,5 +1,6 @@
 """What each route of the API does."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -10,6 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from app.access import Access
 from app.call import RETRY_AFTER, Call, Reply
 from app.metrics import Metrics
+from app.page.upload import read_upload
 from app.service import Service
 from worker.engine import Done, Order
 from worker.jobs.job import Job, View, envelope
@@ -37,6 +39,7 @@ class Routes:
         self.handlers: dict[str, dict[str, Handler]] = {
             **{route: {"POST": self._submit} for route in KINDS},
             JOB_ROUTE: {"GET": self._get_job, "DELETE": self._cancel_job},
+            "/read": {"POST": self._read_upload},
             "/healthz": {"GET": self._health},
             "/readyz": {"GET": self._readiness},
             "/metrics": {"GET": self._read_metrics},
@@ -81,6 +84,16 @@ class Routes:
     async def _cancel_job(self, call: Call) -> Reply:
         job_id = self._job_named(call)
         return Reply(200, (await self._board.cancel(call.caller, job_id)).envelope)
+
+    async def _read_upload(self, call: Call) -> Reply:
+        caller = call.caller = self._access.caller(call.headers)
+        try:
+            body = await call.body(self._service.settings.max_body_bytes, self._uploads)
+            with self._service.inline_requests.holding(caller):
+                query = call.scope["query_string"]
+                return Reply(200, await asyncio.to_thread(read_upload, body, query))
+        finally:
+            self._uploads.give_back(caller, call.upload_bytes)
 
     async def _health(self, _call: Call) -> Reply:
         return _OK

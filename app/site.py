@@ -1,4 +1,4 @@
-"""What browsers read: the reference at /docs, served with no CDN."""
+"""What browsers read: the page and the reference at /docs, served with no CDN."""
 
 from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
@@ -7,6 +7,7 @@ from starlette.exceptions import HTTPException
 from app.call import Reply
 from app.gate import wrong_method
 from app.openapi import document
+from app.page import router
 from worker.problems import Refusal, Trouble
 
 
@@ -17,6 +18,7 @@ def create_site() -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         exception_handlers={404: _unrouted, 405: _unrouted},
     )
+    site.include_router(router)
     openapi = document()
     site.openapi = lambda: openapi  # type: ignore[method-assign]
     return site

@@ -1,0 +1,199 @@
+"""Rows and columns: finding the data below its title and header, and grouping it into runs."""
+
+import csv
+import io
+from collections import Counter
+from itertools import islice, takewhile
+from typing import Any
+
+from app.reading import cells, dates
+from app.reading.cells import Column
+from app.reading.options import ReadError, Reading, ReadOptions, counted, shown
+
+Row = tuple[int, list[str]]  # the line number and the cells
+
+_MOST_HEADINGS = 8
+_SAMPLE_ROWS = 200
+
+
+def delimiter_of(text: str, share: float = 0.5) -> str | None:
+    """The delimiter that splits the most rows alike, if it does so for that share of them."""
+    lines = [line for line in text[:100_000].split("\n") if line.strip()][:_SAMPLE_ROWS]
+    agreeing = {}
+    for delimiter in "\t;|,":
+        widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter))
+        agreeing[delimiter] = max((n for width, n in widths.items() if width > 1), default=0)
+    best = max(agreeing, key=lambda delimiter: agreeing[delimiter])
+    # A title and a note or two may stand above the table.
+    needed = max(share * (len(lines) - 3), min(len(lines), 2))
+    return best if agreeing[best] >= needed else None
+
+
+def read_table(text: str, delimiter: str | None, options: ReadOptions, unit: str) -> Reading:
+    rows = _rows(text, delimiter)
+    if not rows:
+        raise ReadError("It is empty.")
+    names = [*(options.column or ()), *([options.group] if options.group else ())]
+    header, skipped = _header(rows, names, options, unit)
+    body = rows[skipped:]
+    if not body:
+        raise ReadError("There are no rows below the header.")
+    _check_rows(body, header, delimiter)
+    indices = [_index(name, header) for name in options.column or ()]
+    indices = indices or [_only_column(body, header, options)]
+    lines = [line for line, _ in body]
+    columns = [Column(lines, [_cell(row, index) for _, row in body]) for index in indices]
+    how = f"{counted(len(body), unit)}"
+    if skipped and header:
+        how = f"column {' and '.join(shown(header[index]) for index in indices)}, {how}"
+    elif skipped:
+        how += f" below {shown(rows[skipped - 1][1][0])}"
+    if options.wants_dates or (options.real is None and dates.are_dates(columns[0])):
+        if options.group or len(columns) > 1:
+            raise ReadError("Event dates take one --column and no --group.")
+        return dates.read_events(columns[0], options, how)
+    reading = cells.read_values(columns, options.real, how)
+    if options.group:
+        index = _index(options.group, header)
+        reading.runs = _grouped(reading.runs[0], body, index)
+        reading.how += f", in {counted(len(reading.runs), 'run')} by {shown(options.group)}"
+    return reading
+
+
+def _rows(text: str, delimiter: str | None) -> list[Row]:
+    """Rows that are not blank, with the space around their cells removed."""
+    if delimiter is None:
+        lines = enumerate(map(str.strip, text.split("\n")), 1)
+        return [(number, [line]) for number, line in lines if line]
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    rows, ended = [], 0
+    try:
+        for row in reader:
+            if reader.line_num > ended + _SAMPLE_ROWS or (
+                reader.line_num > ended + 1 and text.count('"') % 2
+            ):
+                raise csv.Error("a quotation mark is never closed")
+            if any(stripped := list(map(str.strip, row))):
+                rows.append((ended + 1, stripped))
+            ended = reader.line_num
+    except csv.Error as error:
+        raise ReadError(f"Line {ended + 1} is not CSV: {error}.") from None
+    return rows
+
+
+def _cell(row: list[str], index: int) -> str:
+    return row[index] if index < len(row) else ""
+
+
+def _filled_width(row: list[str]) -> int:
+    return max(index for index, cell in enumerate(row) if cell) + 1
+
+
+def _header(
+    rows: list[Row], names: list[str], options: ReadOptions, unit: str
+) -> tuple[list[str], int]:
+    """The column names, which are empty if there are none, and how many rows precede the data."""
+    if options.skip is not None:
+        return rows[options.skip - 1][1] if 0 < options.skip <= len(rows) else [], options.skip
+    wanted = {name.casefold() for name in names if not name.isdigit()}
+    for count, (_, row) in enumerate(rows[:_SAMPLE_ROWS], 1):
+        if wanted and wanted <= {cell.casefold() for cell in row}:
+            return row, count
+    width = Counter(sum(map(bool, row)) for _, row in rows[:_SAMPLE_ROWS]).most_common(1)[0][0]
+    if width > 1:
+        titles = len(list(takewhile(lambda row: sum(map(bool, row[1])) < width, rows)))
+        first = rows[titles][1]
+        has_data = any(cells.is_number(cell) or dates.is_date(cell) for cell in first)
+        below = rows[titles + 1 :]
+        recurs = any(a and a == b for _, row in below for a, b in zip(first, row, strict=False))
+        return ([], titles) if has_data or (recurs and not wanted) else (first, titles + 1)
+    values = [next(filter(None, row)) for _, row in rows]
+    headings = 0 if unit == "word" else _headings(values, rows, unit)
+    return rows[headings - 1][1] if headings and unit == "row" else [], headings
+
+
+def _headings(values: list[str], rows: list[Row], unit: str) -> int:
+    """How many leading rows of a single column are not data."""
+    counts = Counter(values)
+    unique = list(islice(takewhile(lambda value: counts[value] == 1, values), _MOST_HEADINGS))
+    for fits in (cells.is_number, dates.is_date):
+        words = [*map(fits, unique), True].index(True)
+        below = [value for value in values[words : words + 50] if not cells.is_blank(value)]
+        if below and all(map(fits, below)):
+            return words
+    # Among labels that all recur, one that stands only at the top is suspect.
+    lone = sum(count == 1 for count in counts.values()) - len(unique)
+    suspect = len(values) >= 10 + len(unique) and 20 * lone <= len(counts) - len(unique)
+    if unit == "row" and (len(unique) == 1 or not suspect):
+        return min(len(unique), 1)
+    if unique and suspect:
+        raise ReadError(
+            f"Line {rows[0][0]}, {shown(unique[0])}, occurs only once and may be a title or a "
+            f"header. Pass --skip {len(unique)} if the data begin on line "
+            f"{rows[len(unique)][0]}, or --skip 0 if they begin at the top."
+        )
+    return 0
+
+
+def _check_rows(body: list[Row], header: list[str], delimiter: str | None) -> None:
+    if delimiter is None:
+        return
+    width = len(header) or Counter(len(row) for _, row in body).most_common(1)[0][0]
+    least = Counter(len(row) for _, row in body[:_SAMPLE_ROWS]).most_common(1)[0][0]
+    for line, row in body:
+        if len(row) > width and _filled_width(row) > width:
+            raise ReadError(
+                f"Line {line} has {len(row)} cells where there are {counted(width, 'column')}. "
+                f"Quote any value that holds {delimiter!r}."
+            )
+        if row == header and width > 1:
+            raise ReadError(f"Line {line} repeats the header. Remove it.")
+        if least > 1 and len(row) == 1:
+            raise ReadError(
+                f"Line {line}, {shown(row[0])}, has one cell where the rows have {least}. Remove "
+                "it if it is a note, or add the empty cells."
+            )
+    line, last = body[-1]
+    if width > 1 and last[0].casefold().rstrip(":") in ("total", "totals", "sum", "grand total"):
+        raise ReadError(f"Line {line} looks like a row of totals. Remove it.")
+
+
+def _index(name: str, header: list[str]) -> int:
+    matches = [index for index, cell in enumerate(header) if cell.casefold() == name.casefold()]
+    if len(matches) == 1:
+        return matches[0]
+    if not matches and name.isdigit() and 0 < int(name) <= (len(header) or int(name)):
+        return int(name) - 1
+    cause = f"{counted(len(matches), 'column')} named {shown(name)}"
+    raise ReadError(f"It has {cause}. {_choices(header)}")
+
+
+def _choices(header: list[str]) -> str:
+    if not header:
+        return "There is no header, so pass --column a number, counting from 1."
+    return f"Pass --column one of {', '.join(map(shown, header[:20]))}, or its number."
+
+
+def _only_column(body: list[Row], header: list[str], options: ReadOptions) -> int:
+    """The column to read when none is named."""
+    used = sorted({i for _, row in body[:_SAMPLE_ROWS] for i, cell in enumerate(row) if cell})
+    if options.group:
+        used = [index for index in used if index != _index(options.group, header)]
+    if options.wants_dates and len(used) > 1:
+        used = [index for index in used if dates.is_date(_cell(body[0][1], index))]
+    if len(used) != 1:
+        commas = "" if header else " If they are decimal commas, change them to points."
+        raise ReadError(f"It has several columns. {_choices(header)}{commas}")
+    return used[0]
+
+
+def _grouped(values: list[Any], body: list[Row], index: int) -> list[list[Any]]:
+    """Runs in the order in which they end, so the last row's run is the one predicted."""
+    runs: dict[str, list[Any]] = {}
+    for value, (line, row) in zip(values, body, strict=True):
+        name = _cell(row, index)
+        if not name:
+            raise ReadError(f"Line {line} has no value in the --group column. Fill it in.")
+        runs[name] = runs.pop(name, [])
+        runs[name].append(value)
+    return list(runs.values())
