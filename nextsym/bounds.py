@@ -37,7 +37,7 @@ def dirichlet_regret(symbols: float, rows: float, outcomes: int, pseudocount: fl
 
 
 def context_count(alphabet_size: int, order: int) -> float:
-    return min(float(alphabet_size) ** order, _MOST_CONTEXTS)
+    return float(min(alphabet_size**order, _MOST_CONTEXTS))
 
 
 def markov_bound(length: int, alphabet_size: int, order: int, pseudocount: float) -> Bound:

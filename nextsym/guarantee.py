@@ -7,7 +7,7 @@ from nextsym.averaging import Averaging, shortest_window
 from nextsym.bounds import Bound
 from nextsym.learned import Setup
 from nextsym.results import Guarantee
-from nextsym.specs import HmmSpec
+from nextsym.specs import AutoSpec, HmmSpec
 from nextsym.stream import Shape
 
 # `markov_approximation` covers any state count. This one is stated when the request names none.
@@ -17,7 +17,8 @@ _APPROXIMATED_STATES = 32
 def guarantee(setup: Setup, shape: Shape, averaging: Averaging) -> Guarantee | None:
     if not setup.alphabet.declared or shape.breaks or shape.missing:
         return None
-    if setup.model.method == "sampled":
+    # Some of auto's parts back off, so it does not predict exactly as its mixture's Q would.
+    if setup.model.method == "sampled" or isinstance(setup.spec, AutoSpec):
         return None
     length = shape.length
     bound = setup.model.bound(length + 1)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from nextsym.limits import check_size
+from nextsym.errors import OverLimit
 from nextsym.sources.chains import GaussianHmm, Hmm, LazyHmm, Markov
 from nextsym.sources.parity import NoisyParity
 from nextsym.sources.process import Process
@@ -53,7 +53,9 @@ class MarkovSource(Source):
 
     def process(self, length: int, generator: Generator) -> Process:
         size, contexts = self.symbols, self.symbols**self.order
-        check_size("source.order", contexts * size, _MOST_TRANSITIONS, "transitions")
+        if contexts * size > _MOST_TRANSITIONS:
+            cause = f"The chain has over {_MOST_TRANSITIONS:,} transitions."
+            raise OverLimit("source.order", cause, "Use a lower order or fewer symbols.")
         if self.gap is None:
             return Markov.mixing(_rows(contexts, size, generator))
         # Repeat the symbol `order` steps back, or else draw uniformly. The eigenvalues other than
