@@ -17,7 +17,11 @@ import nextsym
 from benchmarks.harness import Targets, print_table, seconds
 from nextsym.hmm.exact import ExactHmm
 from nextsym.hmm.priors import row_priors
+from nextsym.planner import plan
+from nextsym.requests import PredictRequest
 from nextsym.stream import BREAK, Codes, Floats, Shape
+from worker.storage.prefixes import Levels, Prefixes
+from worker.storage.shelf import MemoryShelf
 
 
 def dictionary_program(symbols: list[int], states: int, size: int) -> Floats:
@@ -125,13 +129,26 @@ def against_streaming(targets: Targets) -> None:
     targets.at_most("n = 500: the whole process's peak, GB", peak / 1e9, 1)
 
 
+def through_cache(bits: Codes, levels: Levels) -> nextsym.Prediction:
+    request = PredictRequest(sequence=bits, **fields(2, 2))
+    return plan(request).run(Prefixes(levels, "benchmark")).result
+
+
 def one_more_symbol(targets: Targets) -> None:
     bits = draws(2, 401)
-    learned = nextsym.Predictor(bits[:400], **fields(2, 2))
     cold = seconds(lambda: nextsym.predict(bits, **fields(2, 2)), 5)
-    warm = seconds(lambda: learned.predict(bits[400:]), 5)
-    answers = nextsym.predict(bits, **fields(2, 2)), learned.predict(bits[400:])
-    np.testing.assert_allclose(*map(by_symbol, answers), rtol=0, atol=1e-9)
+    expected = by_symbol(nextsym.predict(bits, **fields(2, 2)))
+
+    def after_400() -> float:
+        shelf = MemoryShelf(1 << 30, 60.0, lambda arrays: sum(a.nbytes for a in arrays.values()))
+        levels, answers = Levels(shelf, None), []
+        through_cache(bits[:400], levels)
+        elapsed = seconds(lambda: answers.append(through_cache(bits, levels)), 1)
+        assert answers[0].cached_symbols == 400
+        np.testing.assert_allclose(by_symbol(answers[0]), expected, rtol=0, atol=1e-9)
+        return elapsed
+
+    warm = min(after_400() for _ in range(5))
     print_table(("n = 401 cold, ms", "after n = 400, ms"), [(1e3 * cold, 1e3 * warm)])
     targets.at_least("one more symbol after n = 400: times faster than cold", cold / warm, 5)
 
