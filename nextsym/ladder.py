@@ -1,8 +1,9 @@
 """When the costly parts of a mixture run.
 
-The parts are rungs of growing size and cost, such as state counts. A rung runs only while it, or
-the one below it, is near the lead. Otherwise it is suspended, and catches up on what it missed
-when it is wanted again. Decisions fall at fixed positions, so they depend on the prefix alone.
+The parts are rungs of growing size and cost, such as state counts. The leading rung runs, and so
+do the two above it and any below it that are still in the race. The rest are suspended, and catch
+up on what they missed when they are wanted again. Decisions fall at fixed positions, so they
+depend on the prefix alone.
 """
 
 from dataclasses import dataclass
@@ -14,23 +15,27 @@ from nextsym.stream import Floats
 
 Mask = NDArray[np.bool_]
 
+_FIRST_REVIEW = 8
+_FAR = 12.0  # nats behind the leader
+# A rung that leads by less than this may be merely lucky, or as good as a smaller one.
+_CLEAR_LEAD = 1.0
+_LOOK_AHEAD = 2
+
 
 @dataclass(frozen=True, slots=True)
 class Ladder:
     """The rule that suspends and wakes rungs."""
 
-    always: int = 2  # how many of the lowest rungs never stop
-    first_review: int = 32
-    near: float = 3.0  # nats behind the lead within which a rung wakes the next one
-    far: float = 12.0  # nats behind the lead at which a rung is suspended
+    opens: tuple[int, ...]  # for each rung, the least position at which it may run
+    tried: int  # so many of the lowest rungs run for as long as they are not far behind
 
     def at_start(self, rungs: int) -> Mask:
-        return np.arange(rungs) < self.always
+        return np.array(self.opens[:rungs]) < _FIRST_REVIEW
 
     def next_review(self, position: int) -> int:
         """The next position that is a power of two, or one and a half times one."""
-        if position < self.first_review:
-            return self.first_review
+        if position < _FIRST_REVIEW:
+            return _FIRST_REVIEW
         step = 1 << (position.bit_length() - 2)
         return (position // step + 1) * step
 
@@ -40,10 +45,10 @@ class Ladder:
         It is asked again each time that a woken rung has caught up.
         """
         behind = log_weights.max() - log_weights
-        wanted: Mask = self.at_start(len(behind)) | (behind < self.far)
-        wanted[1:] |= behind[:-1] < self.near
-        if position.bit_count() == 1:
-            # A larger model may win although the one between does not.
-            leader = int(behind.argmin())
-            wanted[leader : leader + 3] = True
+        leader = int((behind < _CLEAR_LEAD).argmax())
+        rungs, opens = np.arange(len(behind)), np.array(self.opens)
+        just_opened = (opens >= position / 2) & np.isinf(behind)
+        racing = (behind < _FAR) & (rungs < max(self.tried, leader))
+        ahead = (leader <= rungs) & (rungs <= max(leader + _LOOK_AHEAD, behind.argmin()))
+        wanted: Mask = (racing | ahead | just_opened & (rungs < self.tried)) & (opens <= position)
         return wanted

@@ -36,11 +36,12 @@ def transition_priors(prior: float | str, states: int) -> tuple[DirichletPrior, 
     if not isinstance(prior, str):
         return (_fixed(prior),)
     return (
-        _fixed(1.0, 0.25),
-        DirichletPrior("sparse", 0.2, 1 / states),
-        DirichletPrior("nearly deterministic", 0.15, 0.2 / states),
-        DirichletPrior("sticky", 0.2, 1 / states, 6.0),
-        DirichletPrior("very sticky", 0.2, 1 / states, 40.0),
+        _fixed(1.0, 0.17),
+        DirichletPrior("sparse", 0.26, 1 / states),
+        DirichletPrior("nearly deterministic", 0.1, 0.2 / states),
+        DirichletPrior("slightly sticky", 0.14, 1 / states, 2.5),
+        DirichletPrior("sticky", 0.25, 1.5 / states, 10.0),
+        DirichletPrior("very sticky", 0.08, 1 / states, 100.0),
     )
 
 
@@ -48,10 +49,10 @@ def emission_priors(prior: float | str, alphabet_size: int) -> tuple[DirichletPr
     if not isinstance(prior, str):
         return (_fixed(prior),)
     return (
-        _fixed(1.0, 0.35),
-        DirichletPrior("uneven", 0.3, 0.4),
-        DirichletPrior("sparse", 0.2, min(0.15, 2 / alphabet_size)),
-        DirichletPrior("nearly deterministic", 0.15, 0.1 / alphabet_size),
+        _fixed(1.0, 0.33),
+        DirichletPrior("uneven", 0.42, 0.45),
+        DirichletPrior("sparse", 0.2, min(0.2, 3 / alphabet_size)),
+        DirichletPrior("nearly deterministic", 0.05, 0.1 / alphabet_size),
     )
 
 

@@ -52,6 +52,7 @@ class Gaussian(Emissions[RealForecast]):
     def __init__(self, dimensions: int, unit_variance: bool) -> None:
         self.cells = 3 * dimensions
         self.free_parameters = dimensions * (1 if unit_variance else 2)
+        self.observation_bytes = 8 * dimensions
         self.weigh_seconds = (0.3 + 0.3 * dimensions) * 1e-9
         self._unit_variance = unit_variance
         self._priors = np.array(

@@ -12,7 +12,7 @@ from nextsym.forecast import Forecast
 from nextsym.hmm.sampled.effort import FULL
 from nextsym.hmm.sampled.model import SampledHmm
 from nextsym.hmm.sampled.sampler import Sampler
-from nextsym.hmm.sampled.state_counts import over_state_counts
+from nextsym.hmm.sampled.state_counts import StateCounts
 from nextsym.limits import Limits, check_size
 from nextsym.real import schemas
 from nextsym.real.forecast import RealForecast
@@ -52,7 +52,7 @@ def gaussian_hmm(
     def with_states(count: int) -> Averageable[RealForecast]:
         return SampledHmm(Sampler(count, family, "adaptive", seed, FULL))
 
-    return with_states(states) if states else over_state_counts(with_states, FULL.most_states)
+    return with_states(states) if states else StateCounts(with_states, FULL)
 
 
 def _shape(length: int) -> Shape:

@@ -7,7 +7,7 @@ from nextsym.hmm.sampled.categorical import Categorical
 from nextsym.hmm.sampled.effort import FULL, LIGHT
 from nextsym.hmm.sampled.model import SampledHmm
 from nextsym.hmm.sampled.sampler import Sampler
-from nextsym.hmm.sampled.state_counts import over_state_counts
+from nextsym.hmm.sampled.state_counts import StateCounts
 from nextsym.mixture import Mixture, Part
 from nextsym.models.tree import FixedOrder
 
@@ -26,7 +26,7 @@ def sampled_hmm(
         return SampledHmm(Sampler(count, family, prior, seed, effort))
 
     if states is None:
-        return over_state_counts(with_states, effort.most_states)
+        return StateCounts(with_states, effort)
     return with_states(states)
 
 

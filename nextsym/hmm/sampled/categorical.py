@@ -1,7 +1,5 @@
 """Emissions of symbols: a cell for each symbol, holding its count or its probability."""
 
-import numpy as np
-
 from nextsym.forecast import Forecast
 from nextsym.hmm.priors import emission_priors
 from nextsym.hmm.sampled.dirichlet import draw_rows, prior_table
@@ -12,6 +10,7 @@ from nextsym.stream import Codes, Floats
 
 
 class Categorical(Emissions[Forecast]):
+    observation_bytes = 4
     weigh_seconds = 0.1e-9
 
     def __init__(self, alphabet_size: int, prior: float | str) -> None:
@@ -27,10 +26,9 @@ class Categorical(Emissions[Forecast]):
 
     def forecast(self, parameters: LaneArray, masses: Floats) -> Forecast:
         blocks = len(parameters)
-        by_block = masses.reshape(len(masses), blocks, -1)
-        return Forecast(
-            np.einsum("rbi,bci->rc", by_block, parameters.reshape(blocks, self.cells, -1))
-        )
+        by_block = masses.reshape(len(masses), blocks, -1).swapaxes(0, 1)
+        chances = parameters.reshape(blocks, self.cells, -1).swapaxes(1, 2)
+        return Forecast((by_block @ chances).sum(axis=0))
 
 
 @implements(weigh, stream_axes=1)

@@ -52,6 +52,14 @@ class Cloud:
         """Whether the effective sample size within populations has halved."""
         return _effective_share(self.weights.reshape(POPULATIONS, -1)) < 0.5
 
+    def levelled(self, count: int, kept: float) -> tuple[LaneArray, Floats]:
+        """Weights and offsets after resampling. Populations keep a share of their log weight."""
+        before = self.weights.reshape(POPULATIONS, -1).sum(axis=1)
+        after = before**kept
+        after /= after.sum()
+        weights = np.repeat(after * (POPULATIONS / count), count // POPULATIONS)
+        return weights.reshape(-1, WIDTH), self.offsets + np.log(POOLED @ before / (POOLED @ after))
+
 
 def row_totals(weights: LaneArray) -> Floats:
     """Each row's total weight, for weights indexed [..., block, lane]. Rows come first."""

@@ -89,7 +89,9 @@ def draw_rows(counts: LaneArray, priors: Floats, counter: Counter, centred: bool
         for row in range(rows):
             largest = single(-np.inf)
             for outcome in range(outcomes):
-                shape = single(load(cells, (outcome, row))) + (diagonal if outcome == row else plain)
+                shape = single(load(cells, (outcome, row))) + (
+                    diagonal if outcome == row else plain
+                )
                 size = log(shape) if centred else log_of_gamma_draw(shape, counter)
                 store(cells, (outcome, row), size)
                 largest = larger(largest, size)

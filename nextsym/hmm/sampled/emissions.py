@@ -23,6 +23,7 @@ class Emissions(ABC, Generic[F]):
 
     cells: int  # numbers stored for each state
     free_parameters: int  # of each state
+    observation_bytes: int
     weigh_seconds: float  # to weigh and tally one observation for one state of one particle
 
     @abstractmethod
@@ -38,7 +39,9 @@ class Emissions(ABC, Generic[F]):
         """The mixture of the states' emissions, for masses indexed [row, block, state, lane]."""
 
 
-def weigh(stream: Stream, parameters: LaneArray, likelihoods: LaneArray, scales: LaneArray | None) -> None:
+def weigh(
+    stream: Stream, parameters: LaneArray, likelihoods: LaneArray, scales: LaneArray | None
+) -> None:
     """For one block, fill `likelihoods[t, state]`, with 1 where nothing was observed.
 
     They must lie between about `SMALLEST_SHARE` and 1. A family that divides them by a factor to

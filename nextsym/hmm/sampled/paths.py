@@ -52,9 +52,7 @@ def _filter(marks: Codes, transition: LaneArray, ahead: LaneArray, beliefs: Lane
 
 
 @helper
-def _sample_back(
-    marks: Codes, transposed: LaneArray, beliefs: LaneArray, counter: Counter
-) -> None:
+def _sample_back(marks: Codes, transposed: LaneArray, beliefs: LaneArray, counter: Counter) -> None:
     """Turn `beliefs` into a path of indicators, last state first.
 
     The row after the last indicates the state that follows, and is all 0 where a run ends. Lanes

@@ -1,19 +1,32 @@
 """The mixture over the number of hidden states."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 
-from nextsym.contract import F, Model
+from nextsym.contract import Cost, F, Model, Purpose
+from nextsym.hmm.sampled.effort import Effort
 from nextsym.ladder import Ladder
 from nextsym.mixture import Mixture, Part
+from nextsym.stream import Shape
 
 # Surplus states cost little, so counts between these are not worth their time.
 STATE_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 
 
-def over_state_counts(with_states: Callable[[int], Model[F]], most: int) -> Mixture[F]:
-    parts = [
-        Part(f"{count} state{'s' * (count > 1)}", 1 / count, with_states(count))
-        for count in STATE_COUNTS
-        if count <= most
-    ]
-    return Mixture(parts, Ladder())
+class StateCounts(Mixture[F]):
+    """Each count has a prior weight of one over itself."""
+
+    def __init__(self, with_states: Callable[[int], Model[F]], effort: Effort) -> None:
+        counts = [count for count in STATE_COUNTS if count <= effort.most_states]
+        parts = [Part(f"{k} state{'s' * (k > 1)}", 1 / k, with_states(k)) for k in counts]
+        # Before about k² symbols there is little to tell k states from fewer.
+        opens = tuple(k * k * 2 // 3 for k in counts)
+        super().__init__(parts, Ladder(opens, tried=sum(k <= effort.tried_states for k in counts)))
+        self._opens = opens
+
+    def cost(self, shape: Shape, purpose: Purpose) -> Cost:
+        """As if every count that may run by this length did."""
+        may_run = bisect_right(self._opens, shape.length + shape.breaks)
+        return Mixture(self.parts[: max(may_run, len(self.running_at_start()))]).cost(
+            shape, purpose
+        )
