@@ -10,6 +10,8 @@ from nextsym.models.tree import FixedOrder
 from nextsym.renewal import renewal_model
 from nextsym.specs import ContextSpec
 
+# Models know codes alone, so a result fills in the labels.
+RENEWAL_NAMES = ("renewal of {0}", "renewal of {1}")
 _MAX_ORDER = ContextSpec(type="context").max_order
 _MARKOV_ORDERS = (1, 2, 3, 4)
 _MARKOV_CELLS = 1 << 14  # past this many transitions, add-½ learns too slowly to matter
@@ -26,8 +28,8 @@ def auto_model(alphabet_size: int, seed: int, averaged: bool) -> Model[Forecast]
     parts += context_parts(alphabet_size, _MAX_ORDER, averaged)
     if alphabet_size == 2:
         parts += [
-            Part(f"renewal of the {ordinal} symbol", 0.5, renewal_model("adaptive", event, 0))
-            for event, ordinal in enumerate(("first", "second"))
+            Part(name, 0.5, renewal_model("adaptive", event, 0))
+            for event, name in enumerate(RENEWAL_NAMES)
         ]
     has_hmm = alphabet_size <= _HMM_ALPHABET
     if has_hmm:

@@ -4,9 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextsym.alphabet import Alphabet
+from nextsym.auto import RENEWAL_NAMES
 from nextsym.horizon import Outlook
 from nextsym.jit import kernel
 from nextsym.results import HorizonStep, SymbolProbability
+from nextsym.runs import quoted
 from nextsym.stream import Floats, Shape
 
 
@@ -58,6 +60,13 @@ def entropy_bits(probabilities: Floats) -> float:
 def novel_probability(shape: Shape) -> float:
     """The Good–Turing estimate, smoothed."""
     return (int(np.count_nonzero(shape.counts == 1)) + 1) / (shape.length - shape.missing + 2)
+
+
+def labelled_parts(weights: dict[str, float], alphabet: Alphabet) -> dict[str, float]:
+    if RENEWAL_NAMES[0] not in weights:
+        return weights
+    labels = [*map(quoted, alphabet.labels), "the unnamed symbol"]
+    return {name.format(*labels): weight for name, weight in weights.items()}
 
 
 def horizon_steps(outlook: Outlook, alphabet: Alphabet, top_k: int) -> list[HorizonStep]:

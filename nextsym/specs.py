@@ -64,7 +64,7 @@ class RenewalSpec(Strict):
     method: Literal["adaptive", "harmonic", "nml"] = Field(
         "adaptive",
         description="`adaptive` mixes the worst-case `harmonic` with smoother hazards. `nml` is "
-        "the paper's optimal predictor, for about 22 symbols at most.",
+        "the paper's optimal predictor, for 50 symbols at most.",
     )
 
 

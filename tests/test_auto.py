@@ -36,7 +36,7 @@ def test_components_name_what_explains_the_data():
     assert leader(nextsym.predict(regimes(rng, 3_000))) == "hmm"
     gaps = rng.integers(25, 36, 150)
     events = "".join("0" * gap + "1" for gap in gaps)
-    assert leader(nextsym.predict(events)) == "renewal of the second symbol"
+    assert leader(nextsym.predict(events)) == "renewal of '1'"
 
 
 def test_follows_a_change_of_model_and_wakes_a_sleeping_part():

@@ -159,7 +159,8 @@ class _KnownWindows(Windows[Forecast]):
                 "The model cannot produce one of the windows from its `start`.",
                 'Use "none", or check the data with it.',
             )
-        return Forecast(weights @ self.beliefs @ self.model.emission)
+        # A matrix product this long would wake BLAS's threads.
+        return Forecast(np.einsum("rw,ws->rs", weights, self.beliefs) @ self.model.emission)
 
 
 @kernel

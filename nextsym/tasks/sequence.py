@@ -14,6 +14,7 @@ from nextsym.forecast import Forecast
 from nextsym.hmm.known import ImpossibleSymbol
 from nextsym.learned import Learned, Setup
 from nextsym.limits import Limits
+from nextsym.listing import labelled_parts
 from nextsym.requests import SequenceRequest
 from nextsym.results import Answer, component_list
 from nextsym.runs import field_at
@@ -153,7 +154,7 @@ class SequenceTask(Task):
             "alphabet_size": self.setup.alphabet.size,
             "model": self.setup.spec,
             "method": self.setup.model.method,
-            "components": component_list(components),
+            "components": component_list(labelled_parts(components, self.setup.alphabet)),
             "cached_symbols": cached,
             "unknown_symbols": self.data.unknown_symbols,
         }
