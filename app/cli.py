@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from app.commands.risk import risk
 from app.commands.sequences import generate, predict, score
 
 cli = typer.Typer(
@@ -13,7 +14,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for command in (predict, score, generate):
+for command in (predict, score, generate, risk):
     cli.command()(command)
 
 

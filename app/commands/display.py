@@ -98,7 +98,7 @@ def _show_prediction(
         elif error := steps[-1]["standard_error"]:
             console.print(f"The last step's standard error is at most {_percent(error)}.")
     console.print(f"Entropy: {result['entropy_bits']:.3f} bits.")
-    if result["standard_error"] is not None:
+    if (result["standard_error"] or 0) >= 0.0005:
         console.print(f"Sampling error: ±{_percent(result['standard_error'])}.")
     if result["novel_probability"] is not None:
         console.print(

@@ -10,6 +10,7 @@ from app.reading.options import ReadError, Reading, counted, shown
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})(\.0+)?")
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£]?\s?[-−]?\d[\d.,\s']*\s?[%€)-]?")
+_MANY_LEVELS = 20
 # Only among numbers: as a label, NA may well be North America.
 _NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 
@@ -48,6 +49,8 @@ def read_values(columns: list[Column], real: bool | None, how: str) -> Reading:
         values = list(map(labels.__getitem__, columns[0].cells))
         how += f", as {counted(len(set(labels.values()) - {None}), 'different symbol')}"
         how += _case_note(given)
+        if len(given) > _MANY_LEVELS and all(map(is_number, given)):
+            how += " (for measurements, pass --real)"
     else:
         numbers = [_numbers(column) for column in columns]
         values = numbers[0] if len(numbers) == 1 else list(map(list, zip(*numbers, strict=True)))

@@ -5,6 +5,7 @@ import io
 from collections import Counter
 from itertools import islice, takewhile
 from typing import Any
+from unicodedata import normalize
 
 from app.reading import cells, dates
 from app.reading.cells import Column
@@ -30,7 +31,7 @@ def delimiter_of(text: str, share: float = 0.5) -> str | None:
 
 
 def read_table(text: str, delimiter: str | None, options: ReadOptions, unit: str) -> Reading:
-    rows = _rows(text, delimiter)
+    rows = _rows(normalize("NFC", text), delimiter)  # so that é is one label however it was typed
     if not rows:
         raise ReadError("It is empty.")
     names = [*(options.column or ()), *([options.group] if options.group else ())]
@@ -89,6 +90,10 @@ def _filled_width(row: list[str]) -> int:
     return max(index for index, cell in enumerate(row) if cell) + 1
 
 
+def _has_figures(row: list[str]) -> bool:
+    return any(cells.is_number(cell) or dates.is_date(cell) for cell in row)
+
+
 def _header(
     rows: list[Row], names: list[str], options: ReadOptions, unit: str
 ) -> tuple[list[str], int]:
@@ -103,10 +108,11 @@ def _header(
     if width > 1:
         titles = len(list(takewhile(lambda row: sum(map(bool, row[1])) < width, rows)))
         first = rows[titles][1]
-        has_data = any(cells.is_number(cell) or dates.is_date(cell) for cell in first)
         below = rows[titles + 1 :]
         recurs = any(a and a == b for _, row in below for a, b in zip(first, row, strict=False))
-        return ([], titles) if has_data or (recurs and not wanted) else (first, titles + 1)
+        return (
+            ([], titles) if _has_figures(first) or (recurs and not wanted) else (first, titles + 1)
+        )
     values = [next(filter(None, row)) for _, row in rows]
     headings = 0 if unit == "word" else _headings(values, rows, unit)
     return rows[headings - 1][1] if headings and unit == "row" else [], headings
@@ -153,6 +159,10 @@ def _check_rows(body: list[Row], header: list[str], delimiter: str | None) -> No
                 f"Line {line}, {shown(row[0])}, has one cell where the rows have {least}. Remove "
                 "it if it is a note, or add the empty cells."
             )
+    line, first = body[0]
+    below = [_has_figures(row) for _, row in body[1:50]]
+    if width > 1 and len(below) > 4 and all(below) and not _has_figures(first):
+        raise ReadError(f"Line {line} looks like units or a second header. Remove it.")
     line, last = body[-1]
     if width > 1 and last[0].casefold().rstrip(":") in ("total", "totals", "sum", "grand total"):
         raise ReadError(f"Line {line} looks like a row of totals. Remove it.")
