@@ -8,7 +8,7 @@ once, on top of these. Logarithms are natural.
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, Literal, Self, TypeAlias, TypeVar
 
@@ -29,6 +29,7 @@ Purpose: TypeAlias = Literal["predict", "score", "average"]
 Tick: TypeAlias = Callable[[float], None]
 
 NO_SHIFT = np.zeros(1)
+_ABSORBED_AT_ONCE = 1 << 16
 
 
 def no_tick(_fraction: float) -> None:
@@ -40,6 +41,14 @@ def portion(tick: Tick, start: float, stop: float) -> Tick:
     if tick is no_tick:
         return tick
     return lambda fraction: tick(start + fraction * (stop - start))
+
+
+def spans(length: int, most: int, tick: Tick) -> Iterator[tuple[slice, Tick]]:
+    """Cut work into pieces, each with its own tick, and tick after each."""
+    for start in range(0, length, most):
+        stop = min(start + most, length)
+        yield slice(start, stop), portion(tick, start / length, stop / length)
+        tick(stop / length)
 
 
 def equal_portions(tick: Tick, count: int) -> list[Tick]:
@@ -89,7 +98,10 @@ class State(ABC, Generic[F]):
 
     def absorb(self, stream: Stream, tick: Tick = no_tick) -> float:
         """Learn the stream and return only the total gain in log evidence, which may be faster."""
-        return float(self.advance_charged(stream, tick)[1].sum())
+        gain = 0.0
+        for span, span_tick in spans(len(stream), _ABSORBED_AT_ONCE, tick):
+            gain += float(self.advance_charged(stream[span], span_tick)[1].sum())
+        return gain
 
     @abstractmethod
     def predict(self) -> F:

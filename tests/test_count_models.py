@@ -8,7 +8,8 @@ import pytest
 
 import nextsym
 from nextsym.models.backoff import Backoff
-from nextsym.models.tree import ContextTree
+from nextsym.models.tree import ContextTree, FixedOrder
+from nextsym.stream import BREAK, MISSING
 from tests.answers import in_alphabet_order
 
 
@@ -60,6 +61,21 @@ def test_the_tree_has_the_evidence_of_its_definition_in_both_directions(seed):
     assert model.start().absorb(codes) == pytest.approx(expected(codes), abs=1e-9)
     backward = model.windows(codes).grow(0)[0]
     assert backward == pytest.approx([expected(codes[-t:]) for t in range(1, 71)], abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [FixedOrder(3, 0, 1), FixedOrder(3, 2, 0.3), ContextTree(3, 3, 0.5), ContextTree(3, 2, 1, 1)],
+)
+def test_batches_equal_one_symbol_at_a_time(model):
+    rng = np.random.default_rng(0)
+    codes = rng.choice(3, 6_000, p=[0.6, 0.3, 0.1]).cumsum() % 3
+    codes[rng.choice(3_000, 60) * 2 + 1] = rng.choice([MISSING, BREAK], 60)
+    batched, single = model.start(), model.start()
+    for piece in np.split(codes.astype(np.int32), [2, 2_000]):
+        gain = single.advance_charged(piece)[1].sum()
+        assert batched.absorb(piece) == pytest.approx(gain, abs=1e-8)
+        assert batched.predict().rows == pytest.approx(single.predict().rows, abs=1e-10)
 
 
 def test_averages_hold_across_blocks():

@@ -30,7 +30,7 @@ def read_json(text: str, options: ReadOptions) -> Reading:
     if is_real is None:
         is_real = any(isinstance(value, float) for value in values)
     if nested and not is_real and not isinstance(document, dict):
-        return Reading(sequence, f"JSON, {counted(len(sequence), 'run')}")
+        return Reading(list(sequence), f"JSON, {counted(len(sequence), 'run')}")
     how = f"JSON, {counted(len(sequence), 'real value' if is_real else 'symbol')}"
     return Reading([*history, sequence], how, is_real, fields=fields)
 

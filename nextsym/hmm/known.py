@@ -6,7 +6,7 @@ is 1e-308 times as likely as another, and later symbols can never bring it back.
 
 import numpy as np
 
-from nextsym.contract import Averageable, Cost, Purpose, State, Tick, Windows, no_tick
+from nextsym.contract import Averageable, Cost, Purpose, State, Tick, Windows, no_tick, spans
 from nextsym.errors import InvalidRequest
 from nextsym.forecast import Forecast
 from nextsym.jit import kernel
@@ -57,7 +57,7 @@ class KnownHmm(Averageable[Forecast]):
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         states = len(self.transition)
         terms = states ** (3 if purpose == "average" else 2)
-        memory = 16 * shape.length + 32 * self.emission.size
+        memory = 8 * shape.length + 32 * self.emission.size
         return Cost(shape.length * (5e-8 + 6e-9 * terms), memory, 1e-5 + 1e-9 * self.emission.size)
 
 
@@ -88,9 +88,7 @@ class _Filter(State[Forecast]):
     def advance(self, stream: Codes, tick: Tick = no_tick) -> Floats:
         model = self.model
         logs = np.zeros(len(stream))
-        size = _TERMS_PER_TICK // (model.transition.size + 8)
-        for first in range(0, len(stream), size):
-            span = slice(first, first + size)
+        for span, _ in spans(len(stream), _TERMS_PER_TICK // (model.transition.size + 8), tick):
             impossible = _filter(
                 model.log_start,
                 model.log_transition,
@@ -100,9 +98,12 @@ class _Filter(State[Forecast]):
                 logs[span],
             )
             if impossible >= 0:
-                raise ImpossibleSymbol(first + impossible)
-            tick(first / len(stream))
+                raise ImpossibleSymbol(span.start + impossible)
         return logs
+
+    def absorb(self, stream: Codes, tick: Tick = no_tick) -> float:
+        # In one piece, so that an impossible symbol's index is in the whole stream.
+        return float(self.advance(stream, tick).sum())
 
     def predict(self) -> Forecast:
         return Forecast(np.exp(self.log_belief)[None] @ self.model.emission)

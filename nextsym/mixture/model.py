@@ -27,7 +27,7 @@ from nextsym.mixture.forward import PIECE, MixtureState
 from nextsym.mixture.weights import normalised
 from nextsym.stream import Arrays, Floats, Shape, Stream
 
-_SECONDS_PER_TERM = 6e-9
+_SECONDS_PER_TERM = 2e-8
 
 
 @dataclass(frozen=True, slots=True)

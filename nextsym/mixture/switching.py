@@ -15,12 +15,12 @@ from math import sqrt
 
 import numpy as np
 
-from nextsym.contract import State, Tick, no_tick
+from nextsym.contract import Cost, Purpose, State, Tick, no_tick
 from nextsym.forecast import Forecast
 from nextsym.jit import kernel
 from nextsym.mixture.forward import MixtureState
 from nextsym.mixture.model import Mixture, Part
-from nextsym.stream import BREAK, Arrays, Codes, Floats
+from nextsym.stream import BREAK, Arrays, Codes, Floats, Shape
 
 _LEAST_REVIEW_GAP = 256
 _PATIENCE = 50.0  # nats, to which √position is added
@@ -35,6 +35,9 @@ class Switching(Mixture[Forecast]):
 
     def start(self) -> "_SwitchingState":
         return _SwitchingState(self, [part.model.start() for part in self.parts])
+
+    def cost(self, shape: Shape, purpose: Purpose) -> Cost:
+        return super().cost(shape, "score")
 
     def bound(self, length: int) -> None:
         return None
@@ -54,7 +57,8 @@ class _SwitchingState(MixtureState[Forecast]):
         self.prior = np.exp(mixture.log_prior)
 
     def absorb(self, stream: Codes, tick: Tick = no_tick) -> float:
-        return float(self.advance(stream, tick).sum())
+        # Switching needs every symbol's probability, so the parts cannot just absorb.
+        return State.absorb(self, stream, tick)
 
     def _weigh(self, log_probabilities: Floats, charges: Floats) -> tuple[Floats, Floats]:
         running = len(self.running)

@@ -40,8 +40,8 @@ class Backoff(Model[Forecast]):
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         length = shape.length
-        memory = table_bytes(3 * length, kernels.SLOT) + 16 * length + 32 * self.alphabet_size
-        seconds = length * (4e-7 if length < 1e6 else 7e-7)
+        memory = table_bytes(3 * length, kernels.SLOT) + 32 * self.alphabet_size
+        seconds = length * (4.5e-7 if length < 3e5 else 8e-7)
         return Cost(seconds, memory, 1.5e-5 + 1e-8 * self.alphabet_size)
 
 

@@ -10,8 +10,9 @@ from math import inf, log
 import numpy as np
 
 from nextsym.bounds import Bound, context_count, markov_bound
-from nextsym.contract import Averageable, Cost, Purpose, State, Tick, Windows, no_tick
+from nextsym.contract import Averageable, Cost, Purpose, State, Tick, Windows, no_tick, spans
 from nextsym.forecast import Forecast
+from nextsym.models import tree_batches
 from nextsym.models import tree_kernels as kernels
 from nextsym.models.table import Table, table_bytes
 from nextsym.stream import Arrays, Codes, Floats, Shape
@@ -19,6 +20,7 @@ from nextsym.stream import Arrays, Codes, Floats, Shape
 _EMPTY = Table.nothing(kernels.SLOT)
 _NO_CODES = np.empty(0, np.int32)
 _LEVELS_PER_TICK = 1 << 19
+_BATCH = 1 << 20
 
 
 class _Counts(Averageable[Forecast]):
@@ -27,6 +29,10 @@ class _Counts(Averageable[Forecast]):
         self.constants: kernels.Constants = rule[:]
         self.levels = rule.depth - rule.lowest + 1
         self.window_block = min(max(_LEVELS_PER_TICK // self.levels**2, 64), 1 << 16)
+        # Batches pay once most contexts recur.
+        self.batched_from = max(8 * context_count(rule.alphabet_size, rule.depth + 1), 256)
+        if self.batched_from > _BATCH:
+            self.batched_from = inf
 
     def empty_path(self) -> kernels.Keys:
         return np.empty(self.rule.depth + 1, np.uint64)
@@ -42,19 +48,23 @@ class _Counts(Averageable[Forecast]):
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         size, depth, lowest = self.rule[:3]
-        length = shape.length
-        slots = seconds = 0.0
-        for level in range(lowest, depth + 1):
-            contexts = min(context_count(size, level), length)
-            entries = contexts + min(contexts * size, length)
+        length, used = shape.length, int(np.count_nonzero(shape.counts))
+        slots, contexts = 0.0, context_count(used, lowest)
+        each = 3e-9 * depth
+        for _ in range(self.levels):
+            entries = min(contexts, length) + min(contexts * used, length)
             slots += entries
-            # Large tables miss the processor's caches.
-            seconds += length * (1.5e-8 if entries < 1e5 else 4e-8) + entries * 3e-8
+            contexts *= used if contexts < length else 1
+            each += 2.5e-8 if entries < 1e5 else 6e-8  # large tables miss the processor's caches
+        seconds, memory = length * each, 32.0 * size
         if purpose == "average":
-            seconds *= 2 * self.levels
-            slots *= 1 + (self.levels > 1)
-        memory = table_bytes(slots, kernels.SLOT) + 24 * length + 32 * size
-        return Cost(seconds + length * depth * 2e-9, memory, 1.2e-5 + 4e-9 * size * self.levels)
+            seconds *= 1.5 * self.levels
+            memory += min(length, self.window_block) * (16 * self.levels + 48)
+        elif purpose == "predict" and length >= self.batched_from:
+            incomplete = min((shape.breaks + shape.missing) * depth, length)
+            seconds = 3e-9 * length + 3 * each * (incomplete + slots * (1 + length / _BATCH))
+        memory += table_bytes(slots, kernels.SLOT)
+        return Cost(seconds + 6e-8 * slots, memory, 1.2e-5 + 4e-9 * size * self.levels)
 
 
 class FixedOrder(_Counts):
@@ -103,8 +113,27 @@ class _CountState(State[Forecast]):
                 break
             self.table.make_room(2 * model.levels)
             tick(position / len(codes))
-        self.recent = codes[max(len(codes) - model.rule.depth, 0) :].copy()
+        self._remember(codes)
         return logs[0], logs[1]
+
+    def absorb(self, stream: Codes, tick: Tick = no_tick) -> float:
+        model, gain = self.model, 0.0
+        if len(stream) < model.batched_from:
+            return super().absorb(stream, tick)
+        for span, _ in spans(len(stream), _BATCH, tick):
+            codes = np.concatenate((self.recent, stream[span]))
+            rows = tree_batches.batches(codes, len(self.recent), *model.rule[:2])
+            while len(rows):
+                self.table.make_room(2 * model.levels)
+                done, gained = tree_batches.add(
+                    *self.table.layers, model.constants, codes, rows, model.empty_path()
+                )
+                rows, gain = rows[done:], gain + gained
+            self._remember(codes)
+        return gain
+
+    def _remember(self, codes: Codes) -> None:
+        self.recent = codes[max(len(codes) - self.model.rule.depth, 0) :].copy()
 
     def predict(self) -> Forecast:
         shared, own, _ = self.table.layers

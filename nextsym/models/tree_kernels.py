@@ -5,13 +5,13 @@ their own. A *path* is the keys of a position's contexts, from the empty one at 
 longest. A context cut short by a marker ends in a level for that marker.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nextsym.jit import inlined, kernel, uncounted
-from nextsym.models.table import ROOT, Slots, claim, has_room, longer_context, read, successor
+from nextsym.models.table import ROOT, Key, Slots, claim, has_room, longer_context, read, successor
 from nextsym.stream import BREAK, MISSING, Codes, Floats
 
 # `link` is 1 + the next symbol in the list, or −1 at its end. `odds` is the log likelihood ratio
@@ -36,7 +36,7 @@ Constants = tuple[int, int, int, float, float]
 
 
 @inlined
-def _trace(codes: Codes, position: int, start: int, depth: int, keys: Keys) -> tuple[int, int]:
+def trace(codes: Codes, position: int, start: int, depth: int, keys: Keys) -> tuple[int, int]:
     """Fill in a position's path. Returns its last level, and the marker that ended it or 0."""
     key = keys[0] = ROOT
     for level in range(1, depth + 1):
@@ -54,6 +54,17 @@ def _split_share(odds: float) -> tuple[float, float]:
         return 1.0, 0.0
     against = np.exp(min(-odds, 700.0))
     return 1 / (1 + against), against / (1 + against)
+
+
+@inlined
+def claim_slots(shared: Slots, own: Slots, filled: Integers, context: Key, symbol: int) -> Any:
+    """A context's node and its entry for the symbol, ready to be written."""
+    node = own[claim(shared, own, filled, context)]
+    entry = own[claim(shared, own, filled, successor(context, symbol))]
+    if entry["link"] == 0:
+        entry["link"] = node["link"] if node["link"] else -1
+        node["link"] = symbol + 1
+    return node, entry
 
 
 @uncounted
@@ -79,11 +90,7 @@ def _count(
         return predicted, charged
     found = False
     for level in range(last, lowest - 1, -1):
-        node = own[claim(shared, own, filled, keys[level])]
-        entry = own[claim(shared, own, filled, successor(keys[level], symbol))]
-        if entry["link"] == 0:
-            entry["link"] = node["link"] if node["link"] else -1
-            node["link"] = symbol + 1
+        node, entry = claim_slots(shared, own, filled, keys[level], symbol)
         total = min(node["count"], node["count"] + change)
         count = min(entry["count"], entry["count"] + change)
         node["count"] += change
@@ -123,7 +130,7 @@ def advance(
     offset = len(codes) - logs.shape[1]
     while position < stop and has_room(own, filled, 2 * (depth - lowest + 1)):
         if codes[position] >= 0:
-            last, marker = _trace(codes, position, 0, depth, keys)
+            last, marker = trace(codes, position, 0, depth, keys)
             predicted, charged = _count(
                 shared, own, filled, rule, keys, last, marker, codes[position], 1
             )
@@ -138,7 +145,7 @@ def next_path(rule: Constants, codes: Codes) -> Keys:
     """The path that predicts the symbol after the codes, from the lowest level counted."""
     depth, lowest = rule[1], rule[2]
     keys = np.empty(depth + 1, np.uint64)
-    last, marker = _trace(codes, len(codes), 0, depth, keys)
+    last, marker = trace(codes, len(codes), 0, depth, keys)
     if marker == MISSING or (marker < 0 and lowest > 0):
         last -= 1
     return keys[lowest : last + 1]
@@ -215,7 +222,7 @@ def grow(
             if symbol == BREAK or (symbol == MISSING and position > start):
                 break
             for joins in range(position == start, 2 if symbol >= 0 else 0):
-                last, marker = _trace(codes, position, start + 1 - joins, depth, keys)
+                last, marker = trace(codes, position, start + 1 - joins, depth, keys)
                 change = 2 * joins - 1
                 charged = _count(shared, own, filled, rule, keys, last, marker, symbol, change)[1]
                 gain += change * np.log(charged)

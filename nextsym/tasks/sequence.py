@@ -22,6 +22,8 @@ from nextsym.specs import RenewalSpec
 from nextsym.stream import BREAK, Codes, Shape
 from nextsym.task import Outcome, PrefixCache, Task, digest
 
+# The codes, and the arrays as long as them that encoding and scoring make.
+_BYTES_A_SYMBOL = {"predict": 14, "average": 14, "score": 36}
 _DATA_FIELDS = {"sequence", "history", "alphabet", "model"}
 
 
@@ -88,7 +90,9 @@ class SequenceTask(Task):
         if self.after:
             earlier = model.cost(self.after.shape, purpose).seconds
             seconds = max(seconds - earlier, 0.0) + cost.step_seconds
-        return Cost(seconds, cost.bytes + 16 * len(self.codes), cost.step_seconds)
+        added = shape.length - (self.after.shape.length if self.after else 0)
+        memory = cost.bytes + max(added, 0) * _BYTES_A_SYMBOL[purpose]
+        return Cost(seconds, memory, cost.step_seconds)
 
     def _walking_cost(self, shape: Shape, steps: int, width: int) -> Cost:
         """Of imagining `width` futures, each `steps` long."""
