@@ -42,9 +42,9 @@ class Forecast:
         return answer
 
     @property
-    def standard_error(self) -> float | None:
-        """The largest over the symbols, or None if nothing was sampled."""
+    def standard_error(self) -> float:
+        """The largest over the symbols."""
         populations = len(self.rows) - 1
         if populations == 0:
-            return None
+            return 0.0
         return float(np.sqrt((populations - 1) * self.rows[1:].var(axis=0).max()))

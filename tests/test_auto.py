@@ -52,6 +52,26 @@ def test_follows_a_change_of_model_and_wakes_a_sleeping_part():
     assert sum(score.surprise_bits[-3_000:]) < 1.01 * sum(alone.surprise_bits[-3_000:])
 
 
+def test_follows_drifting_frequencies():
+    rng = np.random.default_rng(0)
+    odds = np.exp(rng.normal(0, 0.3, (200, 30)).cumsum(axis=0))
+    sequence = np.concatenate([rng.choice(30, 100, p=row / row.sum()) for row in odds])
+    score = nextsym.score(sequence)
+    assert leader(score).startswith("drift")
+    assert score.total_bits < nextsym.score(sequence, model="context").total_bits - 100
+
+
+def test_the_hmm_joins_late_on_a_large_alphabet():
+    rng = np.random.default_rng(0)
+    sequence = regimes(rng, 12_000) * 25 + rng.integers(0, 25, 12_000)
+    early = nextsym.predict(sequence[:700], alphabet=range(100))
+    assert ({part.name: part.weight for part in early.components}["hmm"], early.standard_error) == (
+        0,
+        0,
+    )
+    assert leader(nextsym.predict(sequence)) == "hmm"
+
+
 def test_sleeping_depends_on_the_prefix_alone():
     rng = np.random.default_rng(1)
     sequence = np.concatenate([np.tile(rng.integers(0, 4, 100), 8), regimes(rng, 2_500)])

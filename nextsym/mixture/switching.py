@@ -27,23 +27,24 @@ _PATIENCE = 50.0  # nats, to which √position is added
 
 
 class Switching(Mixture[Forecast]):
-    """With `last_may_sleep`, the last part is the costly one."""
+    """With `last_joins_at`, the last part is the costly one, and sleeps until that position."""
 
-    def __init__(self, parts: Sequence[Part[Forecast]], last_may_sleep: bool = False) -> None:
+    def __init__(self, parts: Sequence[Part[Forecast]], last_joins_at: int | None = None) -> None:
         super().__init__(parts)
-        self.last_may_sleep = last_may_sleep
+        self.last_joins_at = last_joins_at
 
     def start(self) -> "_SwitchingState":
         return _SwitchingState(self, [part.model.start() for part in self.parts])
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
-        return super().cost(shape, "score")
+        never_joins = shape.length + shape.breaks < (self.last_joins_at or 0)
+        return (Mixture(self.parts[:-1]) if never_joins else super()).cost(shape, "score")
 
     def bound(self, length: int) -> None:
         return None
 
     def next_review(self, position: int) -> int:
-        if not self.last_may_sleep:
+        if self.last_joins_at is None:
             return sys.maxsize
         gap = max(_LEAST_REVIEW_GAP, 1 << max(position.bit_length() - 7, 0))
         return (position // gap + 1) * gap
@@ -55,6 +56,9 @@ class _SwitchingState(MixtureState[Forecast]):
     def __init__(self, mixture: Switching, states: list[State[Forecast]]) -> None:
         super().__init__(mixture, states)
         self.prior = np.exp(mixture.log_prior)
+        if mixture.last_joins_at:
+            self.running.pop()
+            self.suspended_at[-1] = mixture.last_joins_at // 2
 
     def absorb(self, stream: Codes, tick: Tick = no_tick) -> float:
         # Switching needs every symbol's probability, so the parts cannot just absorb.

@@ -66,7 +66,7 @@ class PredictTask(SequenceTask):
             novel_probability=None if setup.alphabet.declared else novel_probability(self.shape),
             entropy_bits=entropy_bits(forecast.probabilities),
             averaging=request.averaging,
-            standard_error=forecast.standard_error,
+            standard_error=forecast.standard_error if setup.model.method == "sampled" else None,
             guarantee=guarantee(setup, self.shape, request.averaging if self.averaged else "none"),
             horizon=steps,
             **self._common_fields(parts, cached),
