@@ -6,6 +6,7 @@ A short prediction takes less time than a framework's request and response objec
 import asyncio
 import secrets
 from collections.abc import Mapping
+from itertools import count
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
@@ -21,6 +22,8 @@ LONGEST_WAIT = 60.0
 RETRY_AFTER = (b"retry-after", b"1")
 PROBLEM_TYPE = "application/problem+json"
 _STALL_SECONDS = 30
+_SMALL_BYTES = 64 << 10  # less than a connection's own buffers, so not worth counting
+_PROCESS, _NUMBERS = secrets.token_hex(4), count(1)
 _PROBLEM_HEADERS: Mapping[Trouble, tuple[tuple[bytes, bytes], ...]] = {
     Trouble.NO_KEY: ((b"www-authenticate", b"Bearer"),),
     Trouble.SLOW_BODY: ((b"connection", b"close"),),
@@ -44,20 +47,19 @@ class Reply(NamedTuple):
 
 
 class Call:
-    __slots__ = ("_receive", "caller", "headers", "id", "job_id", "scope", "upload_bytes")
-
     def __init__(self, scope: Scope, receive: Receive) -> None:
         self.scope = scope
         self._receive = receive
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
-        self.id = secrets.token_hex(8)
+        self.method: str = scope["method"]
+        self.id = f"{_PROCESS}-{next(_NUMBERS)}"
         self.caller = ANYONE
         self.job_id: str | None = None
         self.upload_bytes = 0  # taken from the quota by `body`, for its caller to give back
 
     def wait(self, default: float) -> float:
         query = self.scope["query_string"]
-        given = parse_qs(query.decode("latin-1")).get("wait") if query else None
+        given = parse_qs(query.decode("latin-1"), True).get("wait") if query else None
         try:
             seconds = float(given[-1]) if given else default
         except ValueError:
@@ -70,23 +72,24 @@ class Call:
     async def body(self, limit: int, uploads: Quota) -> bytes:
         """Refused as soon as it is known to be too large, whether or not it says its length."""
         _check_size(int(self.headers.get(b"content-length", 0)), limit)
-        chunks: list[bytes] = []
         message = await self._receive()
-        while True:
-            if message["type"] == "http.disconnect":
-                raise ClientDisconnect
-            chunks.append(chunk := message.get("body", b""))
+        if not message.get("more_body", True) and len(message["body"]) <= min(limit, _SMALL_BYTES):
+            return bytes(message["body"])
+        chunks: list[bytes] = []
+        while message["type"] != "http.disconnect":
+            chunks.append(chunk := message["body"])
             _check_size(self.upload_bytes + len(chunk), limit)
             uploads.take(self.caller, len(chunk))
             self.upload_bytes += len(chunk)
-            if not message.get("more_body"):
+            if not message["more_body"]:
                 # Joining many megabytes releases the interpreter lock.
-                return await asyncio.to_thread(b"".join, chunks) if chunks[4:] else b"".join(chunks)
+                return await asyncio.to_thread(b"".join, chunks)
             try:
                 message = await asyncio.wait_for(self._receive(), _STALL_SECONDS)
             except TimeoutError:
                 cause = f"Nothing arrived for {_STALL_SECONDS} s."
                 raise Refusal(Trouble.SLOW_BODY, "body", cause, "Send it again.") from None
+        raise ClientDisconnect
 
 
 def _check_size(size: int, limit: int) -> None:

@@ -3,7 +3,6 @@
 Paths outside the API, such as the page and the reference, go on to FastAPI.
 """
 
-import logging
 import time
 
 from starlette.requests import ClientDisconnect
@@ -14,11 +13,8 @@ from app.metrics import Metrics
 from app.routes import JOB_ROUTE, JOBS, Handler, Routes
 from app.service import Service
 from nextsym.errors import RequestError
-from worker.logs import log, log_fault
+from worker.logs import log_fault
 from worker.problems import Refusal, Trouble, internal_error
-
-_PROBES = ("/healthz", "/readyz", "/metrics")
-_PRIVATE = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
 
 
 def wrong_method(allowed: str) -> Reply:
@@ -28,8 +24,9 @@ def wrong_method(allowed: str) -> Reply:
 
 class Gate:
     def __init__(self, service: Service, site: ASGIApp) -> None:
-        self._metrics = Metrics(service)
-        self._handlers = Routes(service, self._metrics).handlers
+        metrics = Metrics(service)
+        self.journal = metrics.journal
+        self._handlers = Routes(service, metrics).handlers
         self._site = site
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -46,30 +43,15 @@ class Gate:
             (b"content-type", reply.content_type),
             (b"content-length", b"%d" % len(reply.body)),
             (b"x-request-id", call.id.encode()),
-            *_PRIVATE,
             *reply.headers,
         ]
         await send({"type": "http.response.start", "status": reply.status, "headers": headers})
         await send({"type": "http.response.body", "body": reply.body})
-        return self._record(call, route, reply.status, time.perf_counter() - began)
-
-    def _record(self, call: Call, route: str, status: int, seconds: float) -> None:
-        self._metrics.requests(route, status).observe(seconds)
-        log(
-            "request",
-            logging.DEBUG if route in _PROBES else logging.INFO,
-            request_id=call.id,
-            method=call.scope["method"],
-            route=route,
-            status=status,
-            seconds=round(seconds, 6),
-            job_id=call.job_id,
-            caller=call.caller[:8],
-        )
+        return self.journal.add(call, route, reply.status, time.perf_counter() - began)
 
 
 async def _answer(call: Call, handlers: dict[str, Handler]) -> Reply:
-    handler = handlers.get(call.scope["method"])
+    handler = handlers.get(call.method)
     if handler is None:
         return wrong_method(", ".join(handlers))
     try:

@@ -4,25 +4,23 @@ import asyncio
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import fields
-from functools import cache
 from itertools import accumulate
 
 from prometheus_client import (
     CollectorRegistry,
     Counter,
-    Histogram,
     Metric,
     ProcessCollector,
     generate_latest,
 )
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
+from app.journal import Journal
 from app.service import Service
 from worker.engine_process import EngineDied
 from worker.jobs.board import JOB_SECONDS_BUCKETS
 from worker.problems import Unreachable
 
-_REQUEST_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 15, 60)
 _CACHE_OUTCOMES = ("answer", "prefix", "miss")
 
 
@@ -31,14 +29,7 @@ class Metrics:
         self._service = service
         self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)
-        requests = Histogram(
-            "nextsym_request_seconds",
-            "Time to answer a request, waiting for its job included.",
-            ("route", "status"),
-            buckets=_REQUEST_BUCKETS,
-            registry=self._registry,
-        )
-        self.requests = cache(requests.labels)
+        self.journal = Journal(self._registry)
         lookups = Counter(
             "nextsym_inline_cache_lookups",
             "Requests answered with no job, by what the cache gave.",
@@ -59,6 +50,7 @@ class Metrics:
             _by("store", GaugeMetricFamily, "nextsym_store_bytes", "Bytes held.", sizes),
             *(_job_families(figures) if figures else ()),
         ]
+        self.journal.flush()
         return generate_latest(self._registry) + generate_latest(_Fixed(families))
 
     def _store_sizes(self) -> dict[str, float]:

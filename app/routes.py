@@ -25,6 +25,7 @@ JOBS = "/jobs/"
 JOB_ROUTE = JOBS + "{id}"
 JOB_ID = re.compile("[0-9a-f]{32}")
 SUBMIT_WAIT = 1.0
+_NO_STORE = (b"cache-control", b"no-store")
 _OK = Reply(200, b'{"status":"ok"}')
 
 
@@ -59,7 +60,8 @@ class Routes:
             job = Job.of(order, outcome, settings)
             await self._board.submit(job, body)
         finally:
-            self._uploads.give_back(caller, call.upload_bytes)
+            if call.upload_bytes:
+                self._uploads.give_back(caller, call.upload_bytes)
         del body, order  # they may be large, and the wait long
         call.job_id = job.id
         view = await self._first_look(job, wait)
@@ -79,7 +81,9 @@ class Routes:
         job_id, wait = self._job_named(call), call.wait(0.0)
         with self._polling(call.caller, wait):
             view = await self._board.look(call.caller, job_id, wait)
-        return Reply(200, view.envelope, () if view.is_finished else (RETRY_AFTER,))
+        return Reply(
+            200, view.envelope, (_NO_STORE,) if view.is_finished else (_NO_STORE, RETRY_AFTER)
+        )
 
     async def _cancel_job(self, call: Call) -> Reply:
         job_id = self._job_named(call)
@@ -93,7 +97,8 @@ class Routes:
                 query = call.scope["query_string"]
                 return Reply(200, await asyncio.to_thread(read_upload, body, query))
         finally:
-            self._uploads.give_back(caller, call.upload_bytes)
+            if call.upload_bytes:
+                self._uploads.give_back(caller, call.upload_bytes)
 
     async def _health(self, _call: Call) -> Reply:
         return _OK

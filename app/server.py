@@ -25,8 +25,9 @@ class _Server(uvicorn.Server):
     """Listens while kernels compile, and goes on answering while jobs drain."""
 
     def __init__(self, host: str, port: int, service: Service) -> None:
+        self._gate = Gate(service, create_site())
         config = uvicorn.Config(
-            Gate(service, create_site()),
+            self._gate,
             host,
             port,
             lifespan="off",
@@ -55,6 +56,7 @@ class _Server(uvicorn.Server):
         while not (draining.done() or self.force_exit):
             await asyncio.wait([draining], timeout=0.1)
         await super().shutdown(sockets)
+        self._gate.journal.flush()
         self._service.close()
 
     async def _start_service(self) -> None:

@@ -56,6 +56,9 @@ class Service:
         if self._is_warm and len(order.body) <= _LOOP_BODY_BYTES:
             work = self.engine.plan_at_once(order)
             if work and work.is_instant and work.task.cost.seconds < self.settings.inline_seconds:
+                # Requests that arrived together are then all planned before any is run, which
+                # keeps each stage's code in the processor's cache.
+                await asyncio.sleep(0)
                 return Done(self.engine.answer_at_once(work), "unused")
         in_thread = asyncio.get_running_loop().run_in_executor
         with self.inline_requests.holding(order.caller):

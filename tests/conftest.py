@@ -12,6 +12,12 @@ def cluster(tmp_path_factory):
         yield started
 
 
+@pytest.fixture(scope="module")
+def module_cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("module")) as started:
+        yield started
+
+
 @pytest.fixture(scope="session")
 def shared_cluster(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("shared")) as started:

@@ -5,7 +5,7 @@ API processes and workers run the same engine. All of it blocks, except where it
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 from typing import NamedTuple, Protocol
 
@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from nextsym.contract import Tick
 from nextsym.planner import plan
+from nextsym.real.schemas import RealRequest
 from nextsym.requests import SequenceRequest
 from nextsym.results import Answer
 from nextsym.task import Task, digest
@@ -20,7 +21,7 @@ from nextsym.tasks import SequenceTask
 from nextsym.validation import from_json
 from worker.kinds import KINDS
 from worker.problems import Refusal, Trouble, Unreachable
-from worker.settings import Settings, variable
+from worker.settings import MIB, Settings, variable
 from worker.storage.packing import as_array
 from worker.storage.prefixes import Levels, Prefixes
 from worker.storage.shelf import MemoryShelf, size_of
@@ -32,9 +33,9 @@ from worker.warmup import warm_up
 _INSTANT_SECONDS = 1e-3
 # Inline work that runs this long was misjudged, and starts again as a job.
 _OVERRUN_SECONDS = 2.0
-# Parsing a list of short labels, for each byte of JSON. Text costs far less.
-_PARSING_SECONDS = 3e-8
-_PARSING_BYTES = 30
+# Parsing and encoding a body, for each of its bytes and for each item of its lists.
+_BYTE_SECONDS, _BYTE_BYTES = 5e-9, 4
+_ITEM_SECONDS, _ITEM_BYTES = 1.5e-7, 70
 
 
 class Order(NamedTuple):
@@ -43,6 +44,12 @@ class Order(NamedTuple):
     route: str
     caller: str
     body: bytes
+
+    def parsing(self) -> "Estimate":
+        size, items = len(self.body), self.body.count(b",")
+        return Estimate(
+            _BYTE_SECONDS * size + _ITEM_SECONDS * items, _BYTE_BYTES * size + _ITEM_BYTES * items
+        )
 
 
 class Estimate(NamedTuple):
@@ -66,9 +73,21 @@ class Work:
     """An order that has been checked and planned."""
 
     order: Order
+    request: BaseModel
     task: Task
     parent: OpenState | None
-    keeps: bool
+
+    @property
+    def keeps(self) -> bool:
+        return getattr(self.request, "keep", False)
+
+    @property
+    def length(self) -> int:
+        """Of all the data, that of the state included."""
+        if isinstance(self.request, RealRequest):
+            return len(self.request.sequence)
+        assert isinstance(self.task, SequenceTask)
+        return self.task.shape.length
 
     @property
     def is_instant(self) -> bool:
@@ -80,6 +99,10 @@ class Work:
             and not self.keeps
             and task.setup.model.method != "sampled"
         )
+
+    def estimate(self) -> Estimate:
+        cost, parsing = self.task.cost, self.order.parsing()
+        return Estimate(cost.seconds + parsing.seconds, int(cost.bytes) + parsing.bytes)
 
     def answer_key(self) -> str:
         after = self.parent.key if self.parent else ""
@@ -143,7 +166,7 @@ class Engine:
             with suppress(Stopped):
                 result, cache = self._compute(work, _Watch(_OVERRUN_SECONDS, Stopped()))
                 return Done(_json(result), cache)
-        return self._recall(work) or self._estimate(work)
+        return self._recall(work) or work.estimate()
 
     def run(self, job_id: str, order: Order) -> Done:
         watch = _Watch(self._settings.job_timeout_seconds, self._timed_out())
@@ -179,8 +202,11 @@ class Engine:
         return self._planned(order, request, parent)
 
     def _planned(self, order: Order, request: BaseModel, parent: OpenState | None) -> Work:
-        task = plan(request, self._limits, parent.learned if parent else None)
-        return Work(order, task, parent, getattr(request, "keep", False))
+        limits, after = self._limits, parent.learned if parent else None
+        if len(order.body) > MIB:  # the parsed body takes its share of the job's memory
+            left = max(limits.memory_bytes - order.parsing().bytes, 0)
+            limits = replace(limits, memory_bytes=left)
+        return Work(order, request, plan(request, limits, after), parent)
 
     def _compute(self, work: Work, tick: Tick) -> tuple[Answer, str]:
         task, caller, began = work.task, work.order.caller, time.thread_time()
@@ -194,11 +220,6 @@ class Engine:
             result = result.model_copy(update={"state_id": state_id})
         return result, "unused" if work.parent else "prefix" if prefixes.found else "miss"
 
-    def _estimate(self, work: Work) -> Estimate:
-        cost, size = work.task.cost, len(work.order.body)
-        memory = min(cost.bytes + _PARSING_BYTES * size, self._limits.memory_bytes)
-        return Estimate(cost.seconds + _PARSING_SECONDS * size, int(memory))
-
     def _recall(self, work: Work) -> Done | None:
         with suppress(Unreachable):
             if not work.keeps and (found := self._answers.get(key := work.answer_key())):
@@ -210,8 +231,8 @@ class Engine:
     def _remember(self, work: Work, result: Answer) -> None:
         if work.keeps:
             return
-        if isinstance(work.task, SequenceTask):
-            result = result.model_copy(update={"cached_symbols": work.task.shape.length})
+        if hasattr(result, "cached_symbols"):
+            result = result.model_copy(update={"cached_symbols": work.length})
         with suppress(Unreachable):
             self._answers.put(work.answer_key(), {"result": as_array(_json(result))})
 

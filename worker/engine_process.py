@@ -9,7 +9,7 @@ import os
 import signal
 from dataclasses import fields
 from multiprocessing.managers import BaseManager, BaseProxy
-from threading import Lock, Thread
+from threading import Lock, Thread, get_ident
 from typing import Any
 
 from nextsym.errors import RequestError
@@ -19,6 +19,7 @@ from worker.problems import Refusal, internal_error
 from worker.settings import Settings
 from worker.storage.stores import Stores
 
+_PIECE_BYTES = 256 << 10
 _NICENESS = 10  # jobs yield the processor to requests
 
 
@@ -46,9 +47,17 @@ class _Remote:
             parent.connect()
             stores = Stores(*(parent.shelf(field.name) for field in fields(Stores)))
         self._engine = Engine(settings, stores, runs_jobs=parent_address is not None)
+        self._pieces: dict[int, list[bytes]] = {}  # by thread: each of the parent's has its own
 
-    def call(self, method: str, *arguments: object) -> object:
+    def receive(self, piece: bytes) -> None:
+        self._pieces.setdefault(get_ident(), []).append(piece)
+
+    def call(self, method: str, arguments: tuple[object, ...], order: Order | None) -> object:
+        """An order, if any, is the last argument. It holds the last piece of its body."""
         try:
+            if order:
+                body = b"".join([*self._pieces.pop(get_ident(), ()), order.body])
+                arguments += (order._replace(body=body),)
             return getattr(self._engine, method)(*arguments)
         except (Refusal, RequestError, Stopped):
             raise
@@ -81,6 +90,14 @@ def _share(stores: Stores) -> str:
     return str(server.address)
 
 
+def _sent_ahead(remote: Any, order: Order) -> Order:
+    """Send all but the end of the body in pieces: pickling it whole would hold the lock."""
+    *starts, last = range(0, len(order.body) + 1, _PIECE_BYTES)
+    for start in starts:
+        remote.receive(order.body[start : start + _PIECE_BYTES])
+    return order._replace(body=order.body[last:])
+
+
 class EngineProcess:
     """The parent's side. Every call blocks, and the first one starts the child."""
 
@@ -92,11 +109,11 @@ class EngineProcess:
         self._remote: BaseProxy | None = None
 
     def attempt(self, order: Order) -> Done | Estimate:
-        outcome: Done | Estimate = self._call("attempt", order)
+        outcome: Done | Estimate = self._call("attempt", order=order)
         return outcome
 
     def run(self, job_id: str, order: Order) -> Done:
-        done: Done = self._call("run", job_id, order)
+        done: Done = self._call("run", job_id, order=order)
         return done
 
     def progress(self, job_id: str) -> float:
@@ -116,11 +133,11 @@ class EngineProcess:
             child.kill()
             child.join()
 
-    def _call(self, method: str, *arguments: object) -> Any:
+    def _call(self, method: str, *arguments: object, order: Order | None = None) -> Any:
         remote = None
         try:
             remote = self._connected()
-            return remote.call(method, *arguments)
+            return remote.call(method, arguments, order and _sent_ahead(remote, order))
         except (EOFError, OSError) as error:
             with self._starting:
                 if self._remote is remote:

@@ -10,6 +10,7 @@ from worker.kinds import KINDS
 
 _BITS = "0110100110"
 _LETTERS = "abcabbca"
+_REALS = [0.1, 2.0, 0.3, 1.8, -0.2, 2.1, 0.0, 1.9, 0.2, 2.2, 0.1, 0.4]
 _KNOWN = {"start": [0.5, 0.5], "transition": [[0.9, 0.1]] * 2, "emission": [[0.8, 0.2]] * 2}
 # Between them these reach each model's kernels, for two symbols and for more.
 _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
@@ -17,6 +18,7 @@ _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (_LETTERS, {"type": "markov", "prior": 1}),
     (_BITS, {"type": "hmm", "states": 2, "method": "exact"}),
     (_LETTERS, {"type": "hmm", "states": 2, "method": "exact"}),
+    (_LETTERS[:4], {"type": "hmm", "states": 3, "method": "exact"}),
     (_LETTERS, {"type": "hmm", "states": 2, "method": "sampled"}),
     (_BITS, {"type": "renewal"}),
     (_BITS, {"type": "renewal", "method": "harmonic"}),
@@ -35,6 +37,8 @@ def _requests() -> Iterator[tuple[str, dict[str, Any]]]:
             yield "/predict", {**data, "averaging": "cesaro"}
     nml = {"type": "renewal", "method": "nml"}
     yield "/predict", {"sequence": _BITS, "model": nml, "averaging": "cesaro"}
+    yield "/predict/real", {"sequence": _REALS, "states": 2, "averaging": "cesaro"}
+    yield "/score/real", {"sequence": _REALS, "states": 2}
 
 
 def warm_up() -> None:

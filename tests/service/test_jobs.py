@@ -42,6 +42,14 @@ def test_other_routes_answer_as_the_library_does(server, name, fields):
     assert server.result(SHORT | fields, f"/{name}") == expected
 
 
+def test_real_values_have_routes_and_a_cache_too(server):
+    request = {"sequence": [number % 3 + number % 7 / 10 for number in range(400)]}
+    first, again = (server.result(request, "/predict/real") for _ in range(2))
+    assert first == nextsym.predict_real(**request).model_dump()
+    assert again == first | {"cached_symbols": 400}
+    assert server.result(request, "/score/real") == nextsym.score_real(**request).model_dump()
+
+
 def test_costly_work_is_a_job_that_can_be_polled(server):
     request = quick_job(1)
     response = server.http.post("/predict?wait=0", json=request)

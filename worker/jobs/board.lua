@@ -82,7 +82,12 @@ function operations.hand_back(id)
   return 1
 end
 
-function operations.remove(id, caller, size, amounts)
+-- SAQ's delivery goes too, since no worker may be left to clear it away.
+function operations.remove(id, caller, size, amounts, delivery, queued, active, incomplete)
+  redis.call('UNLINK', delivery)
+  redis.call('LREM', queued, 0, delivery)
+  redis.call('LREM', active, 0, delivery)
+  redis.call('ZREM', incomplete, delivery)
   if redis.call('UNLINK', record(id)) == 0 then return 0 end
   redis.call('UNLINK', body(id))
   redis.call('ZREM', seen, id)

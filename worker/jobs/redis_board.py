@@ -18,7 +18,7 @@ import saq
 from saq.queue.redis import RedisQueue
 
 from worker.jobs.board import Board
-from worker.jobs.job import Ending, Job, Lane, Status
+from worker.jobs.job import Job, Lane, Status
 from worker.jobs.runner import OUTAGE_PAUSE_SECONDS
 from worker.logs import log
 from worker.problems import Unreachable
@@ -90,15 +90,6 @@ class RedisBoard(Board):
     async def hand_back(self, job: Job) -> None:
         await self._call("hand_back", job.id)
 
-    async def finish(
-        self, job: Job, ending: Ending, seconds: float | None = None, progress: float = 0.0
-    ) -> None:
-        await super().finish(job, ending, seconds, progress)
-        if ending.status == "cancelled":  # no worker may be left to clear its delivery away
-            with suppress(redis.RedisError):
-                await self._delivery(job).abort("cancelled")
-                await self._delivery(job).finish(saq.Status.ABORTED)
-
     async def redeliver_lost(self) -> None:
         lists = {lane: queue.namespace("queued") for lane, queue in self.queues.items()}
         for job in map(Job.load, await self._call("lost", *lists.values())):
@@ -138,7 +129,10 @@ class RedisBoard(Board):
         return (Job.load(job), status.decode(), float(progress)) if job else None
 
     async def _remove(self, job: Job, totals: dict[str, float]) -> None:
-        await self._call("remove", job.id, job.caller, job.body_bytes, json.dumps(totals))
+        queue = self.queues[job.lane]
+        delivery = queue.job_id(job.id), *map(queue.namespace, ("queued", "active", "incomplete"))
+        amounts = json.dumps(totals)
+        await self._call("remove", job.id, job.caller, job.body_bytes, amounts, *delivery)
 
     def _delivery(self, job: Job) -> saq.Job:
         """It has no timeout, since SAQ would run the job again, and is not kept once done."""
