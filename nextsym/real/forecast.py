@@ -77,7 +77,7 @@ def _pool(
 def _split(
     members: NDArray[np.int64], weights: Floats, means: Floats, deviations: Floats, pooled: Floats
 ) -> int:
-    """Reorder a group into two by the mean or deviation that varies most. Returns where they meet."""
+    """Reorder a group into two by the mean or deviation that varies most. Returns the cut."""
     values, sides = np.empty(len(members)), np.zeros(len(members), np.bool_)
     widest = 0.0
     for feature in range(2 * means.shape[1]):

@@ -33,7 +33,7 @@ def observations(sequence: Any, limit: int) -> tuple[Floats, bool]:
         flat = _flattened(sequence, width) if vectors else sequence
         rows = _numbers(flat, width, vectors).reshape(len(sequence), width)
         given = np.array([entry is not None for entry in flat], bool).reshape(rows.shape)
-    _check_width(*rows.shape, limit)
+    _check_width(len(rows), rows.shape[1], limit)
 
     refuse_first(
         given & ~(np.abs(rows) <= LARGEST),

@@ -16,13 +16,16 @@ from nextsym.hmm.sampled.lanes import WIDTH
 _HEAD_START = 40
 # Up to this position a sweep's time is level. After it, it grows as the square root.
 _SHORT = 100
+_MEDIUM, _LONG = 300, 2000
+# Past `_MEDIUM` the posterior is narrow, and more particles than this for each parameter add little.
+_AMPLE = 80
 # Once a sweep of the fewest particles takes this long, one block is kept and seldom refreshed.
 _COSTLY_SWEEP_SECONDS = 0.03
 _COSTLY_GROWTH = 0.3
 _SAVED_AT_MOST = 2  # refreshes, for when a surprise needs several in a row
 _REFRESH_OVERHEAD = 1.2e-4
 _MARGIN = 1.4
-_PATIENCE = 3  # refreshes that may go unused before one is made anyway
+_PATIENCE = 4  # refreshes that may go unused before one is made anyway
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,15 +70,26 @@ class Schedule:
     def particles(self, position: int) -> int:
         if position >= self._costly:
             return WIDTH
-        affordable = int(self._budget(position) / self._particle_seconds(position)) // WIDTH * WIDTH
-        return min(max(affordable, self._effort.fewest), self._effort.most)
+        affordable = int(self._budget(position) / self._particle_seconds(position))
+        if position > _MEDIUM:
+            affordable = min(affordable, _AMPLE * self._free_parameters)
+        elif affordable // POPULATIONS < self._free_parameters:
+            affordable //= 2  # too few to reweight anyway, and half as many do as well
+        return min(max(affordable // WIDTH * WIDTH, self._effort.fewest), self._effort.most)
+
+    def most_particles(self) -> int:
+        """They peak at the start, or where the path comes to cost as much as the draws."""
+        return max(self.particles(0), self.particles(int(self._draw_seconds / self._step_seconds)))
 
     def is_outrun(self, position: int) -> bool:
         """Whether a population is too small to follow the posterior by reweighting alone."""
         return self.particles(position) // POPULATIONS < 2 * self._free_parameters
 
     def sweeps(self, position: int) -> int:
-        return 3 if 3 * _SHORT < position < self._costly and self.is_outrun(position) else 2
+        """Gibbs moves shrink as the data grow, and an outrun model has nothing else to go on."""
+        if position <= _MEDIUM or position >= self._costly or not self.is_outrun(position):
+            return 2
+        return 3 if position <= _LONG else 5
 
     def reviewed(self, ration: Ration, is_depleted: bool) -> Ration:
         """The ration after its review. If a refresh is due, `refreshed` has moved up."""

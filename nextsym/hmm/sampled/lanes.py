@@ -243,7 +243,7 @@ def _first_aligned(buffer: LaneArray) -> int:
 
 
 def lane_array(*shape: int, dtype: type = np.float64) -> LaneArray:
-    """Uninitialised, of shape (*shape, WIDTH). Loads that straddle cache lines take twice as long."""
+    """Uninitialised, of shape (*shape, WIDTH). Loads across cache lines take twice as long."""
     size = WIDTH
     for length in shape:
         size *= length

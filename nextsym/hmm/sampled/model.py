@@ -47,14 +47,14 @@ class SampledHmm(Averageable[F]):
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         sampler, length = self._sampler, shape.length + shape.breaks
         schedule, states = sampler.schedule, sampler.states
-        cells = schedule.particles(0) * schedule.cells
+        cells = schedule.most_particles() * schedule.cells
         seconds = schedule.most_seconds(length)
         # Old, resampled and new particles, a piece's beliefs, and copies of the stream.
         size = 1e6 + 32 * cells + 4 * WIDTH * states * (min(length, PIECE) + states)
         size += length * (16 + 3 * sampler.family.observation_bytes)
         if purpose == "average":
             seconds = 1.5 * seconds + 5e-3 + 4e-9 * length * schedule.particles(length)
-            size += HELD_BYTES + 16 * min(length, BLOCK) * schedule.particles(0)
+            size += HELD_BYTES + 16 * min(length, BLOCK) * schedule.most_particles()
         return Cost(seconds, size, 5e-5 + 3e-9 * schedule.particles(length) * schedule.cells)
 
 

@@ -14,11 +14,12 @@ STATE_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 
 
 class StateCounts(Mixture[F]):
-    """Each count has a prior weight of one over itself."""
+    """Count k has prior weight 1/√k, except that nothing hidden at all has less."""
 
     def __init__(self, with_states: Callable[[int], Model[F]], effort: Effort) -> None:
         counts = [count for count in STATE_COUNTS if count <= effort.most_states]
-        parts = [Part(f"{k} state{'s' * (k > 1)}", 1 / k, with_states(k)) for k in counts]
+        parts = [Part("1 state", 0.3, with_states(1))]
+        parts += [Part(f"{k} states", k**-0.5, with_states(k)) for k in counts[1:]]
         # Before about k² symbols there is little to tell k states from fewer.
         opens = tuple(k * k * 2 // 3 for k in counts)
         super().__init__(parts, Ladder(opens, tried=sum(k <= effort.tried_states for k in counts)))

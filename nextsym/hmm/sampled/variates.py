@@ -103,21 +103,26 @@ def normal(counter: Counter) -> Lanes:
 
 
 @helper
+def _gamma_attempt(centre: Lanes, otherwise: Lanes, counter: Counter) -> Lanes:
+    """A proposal over `centre` where it is accepted."""
+    deviate = normal(counter)
+    root = larger(1.0 + deviate / sqrt(9.0 * centre), single(1e-10))
+    cube = root * root * root
+    bound = 0.5 * deviate * deviate + centre * (1.0 - cube + 3.0 * log(root))
+    bound = if_less(centre, _ALWAYS_ACCEPTED, bound, 0.0)
+    return if_less(log(uniform(counter)), bound, cube, otherwise)
+
+
+@helper
 def log_of_gamma_draw(shape: Lanes, counter: Counter) -> Lanes:
     """The logarithm of a Gamma(shape) variate, which itself underflows when the shape is small.
 
     Marsaglia and Tsang's rejection method draws Gamma(shape + 1), and U^(1/shape) scales it down.
+    Two attempts at once nearly always serve every lane, so the loop's branch is predictable.
     """
     centre = shape + 2 / 3
-    step = 1.0 / sqrt(9.0 * centre)
-    accepted, waiting = single(0.0), single(1.0)
-    while total(waiting) > 0:
-        deviate = normal(counter)
-        root = larger(1.0 + step * deviate, single(1e-10))
-        cube = root * root * root
-        log_cube = 3.0 * log(root)
-        bound = 0.5 * deviate * deviate + centre * (1.0 - cube + log_cube)
-        bound = if_less(centre, _ALWAYS_ACCEPTED, bound, 0.0)
-        accepted = if_less(0.0, waiting, log_cube, accepted)
-        waiting = if_less(log(uniform(counter)), bound, 0.0, waiting)
-    return accepted + log(centre) + log(uniform(counter)) / shape
+    ratio = single(0.0)
+    while True:
+        ratio = _gamma_attempt(centre, _gamma_attempt(centre, ratio, counter), counter)
+        if total(if_less(0.0, ratio, 0.0, 1.0)) == 0:
+            return log(ratio * centre) + log(uniform(counter)) / shape

@@ -46,7 +46,10 @@ class SampledWindows(Windows[F]):
 
     def room(self) -> int:
         schedule = self._sampler.schedule
-        if 8 * schedule.particles(0) * schedule.cells * _MOST_REFRESHES_IN_A_BLOCK <= HELD_BYTES:
+        if (
+            8 * schedule.most_particles() * schedule.cells * _MOST_REFRESHES_IN_A_BLOCK
+            <= HELD_BYTES
+        ):
             return BLOCK
         return self._ration.review - self._length
 
