@@ -107,7 +107,7 @@ class State(ABC, Generic[F]):
     def predict(self) -> F:
         """The distribution of the next observation. Safe to call from several threads."""
 
-    def look_ahead(self, steps: int) -> tuple[Floats, Floats] | None:
+    def look_ahead(self, steps: int, tick: Tick) -> tuple[Floats, Floats] | None:
         """Each step's distribution and chance of occurrence, (steps, ℓ), given a cheap formula."""
         return None
 

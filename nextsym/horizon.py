@@ -74,7 +74,7 @@ def _drawing(generator: np.random.Generator) -> Split:
 
 
 def look_ahead(state: State[Forecast], steps: int, rollouts: int, seed: int, tick: Tick) -> Outlook:
-    if formula := state.look_ahead(steps):
+    if formula := state.look_ahead(steps, tick):
         return Outlook(*formula)
     size = len(state.predict().probabilities)
     exact = is_enumerated(size, steps, rollouts)

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from nextsym.alphabet import Alphabet
 from nextsym.auto import RENEWAL_NAMES
+from nextsym.contract import Tick
 from nextsym.horizon import Outlook
 from nextsym.jit import kernel
 from nextsym.results import HorizonStep, SymbolProbability
@@ -69,10 +70,13 @@ def labelled_parts(weights: dict[str, float], alphabet: Alphabet) -> dict[str, f
     return {name.format(*labels): weight for name, weight in weights.items()}
 
 
-def horizon_steps(outlook: Outlook, alphabet: Alphabet, top_k: int) -> list[HorizonStep]:
+def horizon_steps(
+    outlook: Outlook, alphabet: Alphabet, top_k: int, tick: Tick
+) -> list[HorizonStep]:
     steps = []
     errors = outlook.standard_errors
     for index, probabilities in enumerate(outlook.distributions):
+        tick(index / len(outlook.distributions))
         distribution, other = listed(probabilities, alphabet, top_k)
         steps.append(
             HorizonStep(

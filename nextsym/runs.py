@@ -58,6 +58,7 @@ class Runs:
     """The labels of `history` and then `sequence`. `field` names the latter in errors."""
 
     def __init__(self, history: Any, sequence: Any, limit: int, field: str = "sequence") -> None:
+        history = () if history is None else history
         if not isinstance(history, list | tuple) and getattr(history, "ndim", None) != 2:
             raise InvalidRequest("history", "It is not a list.", "Send a list of sequences.")
         self.field = field

@@ -90,7 +90,7 @@ def _show_prediction(
         symbols = [1] if step else [e["symbol"] for e in steps[-1]["occurred"][:_HORIZON_SYMBOLS]]
         console.print(_horizon(steps, {symbol: name(symbol) for symbol in symbols}, step), "")
         if step:
-            chance = _percent(_chance(steps[-1]["occurred"], 1) or 0)
+            chance = _percent(_chance(steps[-1]["occurred"], 1) or 0.0)
             console.print(
                 f"Chance of an event in the next {counted(len(steps), step)}: {chance}",
                 style="bold",

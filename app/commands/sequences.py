@@ -85,6 +85,8 @@ def _run(
             (errors if flags.json else Console(soft_wrap=True)).print(plain(note), style="dim")
         fields = request_fields(reading, data, model)
         fields |= {name: value for name, value in more.items() if value is not None}
+        if reading.step:
+            fields.pop("top_k", None)  # the event is shown even where it is the less likely
         if reading.is_real:
             if route == "/generate":
                 raise CommandError("The values are real, and only symbols can be generated.")

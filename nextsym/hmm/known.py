@@ -108,7 +108,7 @@ class _Filter(State[Forecast]):
     def predict(self) -> Forecast:
         return Forecast(np.exp(self.log_belief)[None] @ self.model.emission)
 
-    def look_ahead(self, steps: int) -> tuple[Floats, Floats]:
+    def look_ahead(self, steps: int, tick: Tick) -> tuple[Floats, Floats]:
         transition, emission = self.model.transition, self.model.emission
         belief = np.exp(self.log_belief)
         # Row y: the chance of being in each state with y yet to occur.
@@ -119,6 +119,7 @@ class _Filter(State[Forecast]):
             first_at[step] = (waiting * emission.T).sum(axis=1)
             belief = belief @ transition
             waiting = (waiting * (1 - emission.T)) @ transition
+            tick(step / steps)
         return distributions, first_at.cumsum(axis=0)
 
     def copy(self) -> "_Filter":

@@ -55,9 +55,15 @@ class PredictTask(SequenceTask):
             forecast, parts = state.predict(), state.components()
             if request.horizon:
                 outlook = horizon.look_ahead(
-                    state, request.horizon, request.rollouts, setup.seed, portion(tick, middle, 1)
+                    state,
+                    request.horizon,
+                    request.rollouts,
+                    setup.seed,
+                    portion(tick, middle, 0.95),
                 )
-                steps = horizon_steps(outlook, setup.alphabet, request.top_k)
+                steps = horizon_steps(
+                    outlook, setup.alphabet, request.top_k, portion(tick, 0.95, 1)
+                )
         distribution, other = listed(forecast.probabilities, setup.alphabet, request.top_k)
         result = Prediction(
             kind="prediction",
