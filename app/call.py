@@ -55,7 +55,7 @@ class Call:
         self.id = f"{_PROCESS}-{next(_NUMBERS)}"
         self.caller = ANYONE
         self.job_id: str | None = None
-        self.upload_bytes = 0  # taken from the quota by `body`, for its caller to give back
+        self._upload_bytes = 0
 
     def wait(self, default: float) -> float:
         query = self.scope["query_string"]
@@ -78,9 +78,9 @@ class Call:
         chunks: list[bytes] = []
         while message["type"] != "http.disconnect":
             chunks.append(chunk := message["body"])
-            _check_size(self.upload_bytes + len(chunk), limit)
+            _check_size(self._upload_bytes + len(chunk), limit)
             uploads.take(self.caller, len(chunk))
-            self.upload_bytes += len(chunk)
+            self._upload_bytes += len(chunk)
             if not message["more_body"]:
                 # Joining many megabytes releases the interpreter lock.
                 return await asyncio.to_thread(b"".join, chunks)
@@ -90,6 +90,11 @@ class Call:
                 cause = f"Nothing arrived for {_STALL_SECONDS} s."
                 raise Refusal(Trouble.SLOW_BODY, "body", cause, "Send it again.") from None
         raise ClientDisconnect
+
+    def release(self, uploads: Quota) -> None:
+        """Give back what `body` took from the quota, whether or not it returned."""
+        if self._upload_bytes:
+            uploads.give_back(self.caller, self._upload_bytes)
 
 
 def _check_size(size: int, limit: int) -> None:

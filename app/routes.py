@@ -1,9 +1,9 @@
 """What each route of the API does."""
 
-import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import TypeAlias
 
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -60,8 +60,7 @@ class Routes:
             job = Job.of(order, outcome, settings)
             await self._board.submit(job, body)
         finally:
-            if call.upload_bytes:
-                self._uploads.give_back(caller, call.upload_bytes)
+            call.release(self._uploads)
         del body, order  # they may be large, and the wait long
         call.job_id = job.id
         view = await self._first_look(job, wait)
@@ -81,9 +80,8 @@ class Routes:
         job_id, wait = self._job_named(call), call.wait(0.0)
         with self._polling(call.caller, wait):
             view = await self._board.look(call.caller, job_id, wait)
-        return Reply(
-            200, view.envelope, (_NO_STORE,) if view.is_finished else (_NO_STORE, RETRY_AFTER)
-        )
+        headers = (_NO_STORE,) if view.is_finished else (_NO_STORE, RETRY_AFTER)
+        return Reply(200, view.envelope, headers)
 
     async def _cancel_job(self, call: Call) -> Reply:
         job_id = self._job_named(call)
@@ -93,12 +91,10 @@ class Routes:
         caller = call.caller = self._access.caller(call.headers)
         try:
             body = await call.body(self._service.settings.max_body_bytes, self._uploads)
-            with self._service.inline_requests.holding(caller):
-                query = call.scope["query_string"]
-                return Reply(200, await asyncio.to_thread(read_upload, body, query))
+            reading = partial(read_upload, body, call.scope["query_string"])
+            return Reply(200, await self._service.with_large_body(caller, reading))
         finally:
-            if call.upload_bytes:
-                self._uploads.give_back(caller, call.upload_bytes)
+            call.release(self._uploads)
 
     async def _health(self, _call: Call) -> Reply:
         return _OK

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import signal
 import socket
 import sys
 
@@ -74,6 +75,8 @@ def serve(host: str = "127.0.0.1", port: int = 8000) -> None:
     check_listening(host, settings)
     configure_logs(settings.log_level)
     sys.setswitchinterval(_SWITCH_SECONDS)
+    # uvicorn raises the signal again once it has stopped, which must not wait for a compilation.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     server = _Server(host, port, Service(settings))
     server.run()
     if server.has_failed:

@@ -2,8 +2,11 @@
 
 import asyncio
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 from worker.engine import Done, Engine, Estimate, Order, Work
 from worker.engine_process import EngineDied, EngineProcess
@@ -15,6 +18,8 @@ from worker.problems import Refusal, Trouble
 from worker.quota import Quota
 from worker.settings import Settings
 from worker.storage.stores import Stores
+
+Result = TypeVar("Result")
 
 # Parsing holds the interpreter lock: for a tenth of a millisecond, and for a few, at these sizes.
 _LOOP_BODY_BYTES = 4 << 10
@@ -32,7 +37,7 @@ class Service:
             self.board = RedisBoard(settings, self.stores.results)
         else:
             self.board = EmbeddedBoard(settings, self.stores.results, self.child)
-        self.inline_requests = Quota(settings, "inline_requests")
+        self._inline_requests = Quota(settings, "inline_requests")
         self._threads = ThreadPoolExecutor(4 + (os.cpu_count() or 1), "inline")
         self._large_threads = ThreadPoolExecutor(2, "large-body")
         self._relay: asyncio.Task[None] | None = None
@@ -41,6 +46,8 @@ class Service:
 
     async def start(self) -> None:
         """Returns when the kernels are ready. Requests may arrive before that."""
+        waiting = ThreadPoolExecutor(32 + 2 * self.settings.job_threads)  # on Redis or the child
+        asyncio.get_running_loop().set_default_executor(waiting)
         engines: list[Engine | EngineProcess] = [self.engine]
         if isinstance(self.board, RedisBoard):
             self._relay = asyncio.create_task(self.board.relay_endings())
@@ -60,14 +67,19 @@ class Service:
                 # keeps each stage's code in the processor's cache.
                 await asyncio.sleep(0)
                 return Done(self.engine.answer_at_once(work), "unused")
-        in_thread = asyncio.get_running_loop().run_in_executor
-        with self.inline_requests.holding(order.caller):
-            if len(order.body) <= _THREAD_BODY_BYTES:
-                return await in_thread(self._threads, self.engine.attempt, order, work)
-            with suppress(EngineDied):
-                return await in_thread(self._large_threads, self.child.attempt, order)
+        if len(order.body) <= _THREAD_BODY_BYTES:
+            with self._inline_requests.holding(order.caller):
+                loop = asyncio.get_running_loop()
+                return await loop.run_in_executor(self._threads, self.engine.attempt, order, work)
+        with suppress(EngineDied):
+            return await self.with_large_body(order.caller, partial(self.child.attempt, order))
         cause = "The process that was reading this request died."
         raise Refusal(Trouble.UNAVAILABLE, None, cause, "Try again, with less data if it recurs.")
+
+    async def with_large_body(self, caller: str, call: Callable[[], Result]) -> Result:
+        """Few run at once, since each takes many times its body's size in memory."""
+        with self._inline_requests.holding(caller):
+            return await asyncio.get_running_loop().run_in_executor(self._large_threads, call)
 
     async def check_ready(self) -> None:
         if self._is_stopping or not self._is_warm:

@@ -96,7 +96,7 @@ def scaling(cluster, targets):
         cluster.worker(**settings).ready()
         model = {"type": "hmm", "states": 4, "method": "sampled"}
         batch = [
-            {"sequence": bits(3000, seed), "model": model, "seed": count} for seed in range(24)
+            {"sequence": bits(12_000, seed), "model": model, "seed": count} for seed in range(24)
         ]
         began = time.perf_counter()
         jobs = [server.job(job_id, 60) for job_id in list(map(server.submit, batch))]
@@ -114,21 +114,21 @@ def prefix(cluster, targets):
     def timed(seed, length, cached):
         request = quick_job(seed, 402)
         request["sequence"] = request["sequence"][:length]
-        stored = len(cache.client.keys("*:value:prefix:*"))
+        stored = set(cache.client.keys("*:value:prefix:*"))
         began = time.perf_counter()
         result = server.result(request)
         seconds = time.perf_counter() - began
-        eventually(lambda: len(cache.client.keys("*:value:prefix:*")) > stored)
+        eventually(lambda: set(cache.client.keys("*:value:prefix:*")) - stored)
         assert result["cached_symbols"] == cached
         assert_right(result, request)
         return seconds
 
-    pairs = [(timed(seed, 400, 0), timed(seed, 401, 400)) for seed in range(3)]
+    pairs = [(timed(seed, 400, 0), timed(seed, 401, 400)) for seed in range(9)]
     cold, warm = map(statistics.median, zip(*pairs, strict=True))
     first.terminate()
     cluster.worker(**settings).ready()
     first.popen.wait()
-    shared = statistics.median(timed(seed, 402, 401) for seed in range(3))
+    shared = statistics.median(timed(seed, 402, 401) for seed in range(9))
     rows = [("cold", cold), ("the worker's memory", warm), ("Redis, in a second worker", shared)]
     print_table(("exact HMM at n = 400, prefix from", "ms"), [(k, 1e3 * s) for k, s in rows])
     targets.at_least("one more symbol after n = 400, times faster than cold", cold / warm, 5)

@@ -33,9 +33,9 @@ from worker.warmup import warm_up
 _INSTANT_SECONDS = 1e-3
 # Inline work that runs this long was misjudged, and starts again as a job.
 _OVERRUN_SECONDS = 2.0
-# Parsing and encoding a body, for each of its bytes and for each item of its lists.
-_BYTE_SECONDS, _BYTE_BYTES = 5e-9, 4
-_ITEM_SECONDS, _ITEM_BYTES = 1.5e-7, 70
+# Seconds and bytes to parse and encode a body: for any byte, and for those that mark an item, an
+# end of a string and a list.
+_PARSING = {b"": (1e-8, 4), b",": (1e-7, 50), b'"': (2e-7, 20), b"[": (1.2e-6, 150)}
 
 
 class Order(NamedTuple):
@@ -46,10 +46,8 @@ class Order(NamedTuple):
     body: bytes
 
     def parsing(self) -> "Estimate":
-        size, items = len(self.body), self.body.count(b",")
-        return Estimate(
-            _BYTE_SECONDS * size + _ITEM_SECONDS * items, _BYTE_BYTES * size + _ITEM_BYTES * items
-        )
+        marks = [(self.body.count(mark), *cost) for mark, cost in _PARSING.items()]
+        return Estimate(sum(n * s for n, s, _ in marks), sum(n * size for n, _, size in marks))
 
 
 class Estimate(NamedTuple):

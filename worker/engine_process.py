@@ -6,8 +6,12 @@ turn of the event loop. The child dies with its parent, and is started again if 
 
 import multiprocessing
 import os
+import secrets
+import shutil
 import signal
+import tempfile
 from dataclasses import fields
+from functools import cached_property
 from multiprocessing.managers import BaseManager, BaseProxy
 from threading import Lock, Thread, get_ident
 from typing import Any
@@ -20,7 +24,6 @@ from worker.settings import Settings
 from worker.storage.stores import Stores
 
 _PIECE_BYTES = 256 << 10
-_NICENESS = 10  # jobs yield the processor to requests
 
 
 class EngineDied(Exception):
@@ -69,25 +72,31 @@ class _Remote:
 _Child.register("Remote", _Remote)
 
 
-def _prepare_child(log_level: str) -> None:
+def _prepare_child(log_level: str, sockets: str) -> None:
     def exit_with_parent() -> None:
         parent = multiprocessing.parent_process()
         assert parent
         parent.join()
+        shutil.rmtree(sockets, ignore_errors=True)
         os._exit(0)
 
     configure_logs(log_level)
-    os.nice(_NICENESS)
     # A signal to the whole group must leave the parent time to finish its jobs.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     Thread(target=exit_with_parent, daemon=True).start()
 
 
-def _share(stores: Stores) -> str:
+def _share(stores: Stores, address: str) -> str:
     _Parent.register("shelf", lambda name: getattr(stores, name))
-    server = _Parent().get_server()
+    server = _Parent(address).get_server()
     Thread(target=server.serve_forever, daemon=True).start()
-    return str(server.address)
+    return address
+
+
+def _kill_child() -> None:
+    for child in multiprocessing.active_children():
+        child.kill()
+        child.join()
 
 
 def _sent_ahead(remote: Any, order: Order) -> Order:
@@ -103,10 +112,14 @@ class EngineProcess:
 
     def __init__(self, settings: Settings, stores: Stores) -> None:
         self._settings = settings
-        self._address = None if settings.redis_url else _share(stores)
+        self._address = None if settings.redis_url else _share(stores, f"{self._sockets}/parent")
         self._starting = Lock()
         self._child: Any = None
         self._remote: BaseProxy | None = None
+
+    @cached_property
+    def _sockets(self) -> str:
+        return tempfile.mkdtemp(prefix="nextsym-")
 
     def attempt(self, order: Order) -> Done | Estimate:
         outcome: Done | Estimate = self._call("attempt", order=order)
@@ -129,9 +142,8 @@ class EngineProcess:
         return int(self._call("cache_bytes")) if self._remote else 0
 
     def close(self) -> None:
-        for child in multiprocessing.active_children():
-            child.kill()
-            child.join()
+        _kill_child()
+        shutil.rmtree(self._sockets, ignore_errors=True)
 
     def _call(self, method: str, *arguments: object, order: Order | None = None) -> Any:
         remote = None
@@ -142,13 +154,15 @@ class EngineProcess:
             with self._starting:
                 if self._remote is remote:
                     self._remote = None
-                    self.close()
+                    _kill_child()
             raise EngineDied from error
 
     def _connected(self) -> Any:
         with self._starting:
             if self._remote is None or not multiprocessing.active_children():
-                self._child = _Child(ctx=multiprocessing.get_context("spawn"))
-                self._child.start(_prepare_child, (self._settings.log_level,))
+                # Connections are remembered by address, so each child needs a new one.
+                address = f"{self._sockets}/{secrets.token_hex(4)}"
+                self._child = _Child(address, ctx=multiprocessing.get_context("spawn"))
+                self._child.start(_prepare_child, (self._settings.log_level, self._sockets))
                 self._remote = self._child.Remote(self._settings, self._address)
             return self._remote

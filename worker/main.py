@@ -85,7 +85,8 @@ class _Worker:
             reached = False
             with suppress(Unreachable):
                 await self._board.announce(name)
-                await self._board.redeliver_lost()
+                if was_reached:  # after an outage, let the holders renew their leases first
+                    await self._board.redeliver_lost()
                 reached = True
             if reached and not was_reached:
                 log("worker ready", worker=name)

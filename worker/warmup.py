@@ -15,7 +15,7 @@ _KNOWN = {"start": [0.5, 0.5], "transition": [[0.9, 0.1]] * 2, "emission": [[0.8
 # Between them these reach each model's kernels, for two symbols and for more.
 _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (_LETTERS, {"type": "markov", "order": 2}),
-    (_LETTERS, {"type": "markov", "prior": 1}),
+    (_LETTERS * 100, {"type": "markov", "prior": 1}),  # long data are counted in batches
     (_BITS, {"type": "hmm", "states": 2, "method": "exact"}),
     (_LETTERS, {"type": "hmm", "states": 2, "method": "exact"}),
     (_LETTERS[:4], {"type": "hmm", "states": 3, "method": "exact"}),

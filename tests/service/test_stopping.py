@@ -27,7 +27,7 @@ def test_a_job_that_always_kills_its_worker_fails_and_one_handed_back_does_not(c
     for attempt in (1, 2, 3):
         worker = spare
         assert eventually(lambda w=worker: attempts(w.ready(), job_id)) == [attempt]
-        spare = cluster.worker(**settings)
+        spare = cluster.worker(**settings | {"shutdown_seconds": 25})
         worker.kill()
     job = server.job(job_id, wait=60)
     assert job["status"] == "failed" and "died 3 times" in job["error"]["cause"]
@@ -41,7 +41,7 @@ def test_a_job_that_always_kills_its_worker_fails_and_one_handed_back_does_not(c
 
 
 def test_embedded_jobs_survive_their_engine_and_get_time_at_shutdown(cluster):
-    server = cluster.server(shutdown_seconds=3).ready()
+    server = cluster.server(shutdown_seconds=4).ready()
 
     def engine():
         return max(server.family()[1:], key=lambda child: child.memory_info().rss)
@@ -51,7 +51,7 @@ def test_embedded_jobs_survive_their_engine_and_get_time_at_shutdown(cluster):
     engine().kill()
     eventually(lambda: attempts(server, endless) == [1, 2] and server.job(endless)["progress"], 600)
 
-    request, child = quick_job(1), engine()
+    request, child = quick_job(1, 320), engine()
     brief = server.submit(request)
     with ThreadPoolExecutor(2) as threads:
         polls = [threads.submit(server.job, job_id, 60) for job_id in (brief, endless)]

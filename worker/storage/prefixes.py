@@ -6,6 +6,7 @@ other's lengths, which only costs a miss.
 """
 
 import hashlib
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -21,6 +22,7 @@ from worker.storage.shelf import Shelf
 _OPENING = 8  # streams that differ this early have separate lists of lengths
 _LENGTHS = 64
 _WRITES_BEHIND = 4
+_HEAD_START_SECONDS = 0.01  # for the answer, which would compete with the write for cores
 
 
 class Levels:
@@ -35,6 +37,7 @@ class Levels:
     def store(self, prefix: "_Prefix", arrays: Arrays, superseded: str | None) -> None:
         prefix.store(self.memory, arrays, superseded)
         if self.shared and self._writes.acquire(blocking=False):
+            self._writer.submit(time.sleep, _HEAD_START_SECONDS)
             write = self._writer.submit(prefix.store, self.shared, arrays, superseded)
             write.add_done_callback(lambda _: self._writes.release())
 
