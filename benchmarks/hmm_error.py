@@ -17,13 +17,14 @@ from threadpoolctl import threadpool_limits
 import nextsym
 from benchmarks import peers
 from benchmarks.harness import Targets, print_table
-from benchmarks.hmm_families import FAMILIES, Hmm
+from benchmarks.hmm_families import FAMILIES
+from nextsym.sources.chains import Hmm
 from nextsym.stream import Codes, Floats
 
 # BIC chooses among these, and the true count.
 PEER_STATE_COUNTS = {1, 2, 3, 4, 6, 8}
 # Each length's trials, as a multiple of --trials.
-TRIAL_SHARES = {100: 5.0, 1_000: 1.0, 10_000: 0.06}
+TRIAL_SHARES = {100: 5.0, 1_000: 1.0, 10_000: 0.07}
 CASES = ("state count known", "state count unknown")
 _RESAMPLES = 4_000
 
@@ -154,7 +155,7 @@ def summarise(results: dict[tuple[str, int], Floats]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=40, help="for each family at n = 1,000")
+    parser.add_argument("--trials", type=int, default=60, help="for each family at n = 1,000")
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     with ProcessPoolExecutor(options.workers, initializer=prepare_worker) as pool:

@@ -1,41 +1,13 @@
 """Families of hidden Markov sources. Each draws a source's matrices for a run of some length."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
-from nextsym.stream import Codes, Floats
+from nextsym.sources.chains import Hmm
+from nextsym.stream import Floats
 
 Rng = np.random.Generator
-
-
-@dataclass(frozen=True)
-class Hmm:
-    transition: Floats
-    emission: Floats
-    start: Floats
-
-    @classmethod
-    def stationary(cls, transition: Floats, emission: Floats) -> "Hmm":
-        transition, states = np.array(transition), len(transition)
-        balance = np.vstack([transition.T - np.eye(states), np.ones(states)])
-        start = np.linalg.lstsq(balance, np.eye(states + 1)[-1])[0].clip(0)
-        return cls(transition, np.array(emission), start / start.sum())
-
-    def sample(self, length: int, rng: Rng) -> Codes:
-        moves, emits = (rows.cumsum(axis=1)[:, :-1] for rows in (self.transition, self.emission))
-        states = [rng.choice(len(self.start), p=self.start)]
-        for chance in rng.random(length - 1):
-            states.append(moves[states[-1]].searchsorted(chance))
-        return (emits[states] < rng.random((length, 1))).sum(axis=1, dtype=np.int32)
-
-    def predict(self, symbols: Codes) -> Floats:
-        ahead = self.start
-        for symbol in symbols:
-            joint = ahead * self.emission[:, symbol]
-            ahead = joint / joint.sum() @ self.transition
-        return ahead @ self.emission
 
 
 def _rows(rng: Rng, rows: int, outcomes: int, pseudocount: float = 1.0) -> Floats:
@@ -43,46 +15,46 @@ def _rows(rng: Rng, rows: int, outcomes: int, pseudocount: float = 1.0) -> Float
 
 
 def _random(states: int, symbols: int, pseudocount: float) -> Callable[[Rng, int], Hmm]:
-    return lambda rng, _: Hmm.stationary(
+    return lambda rng, _: Hmm(
         _rows(rng, states, states, pseudocount), _rows(rng, states, symbols, pseudocount)
     )
 
 
 def _gilbert_elliott(_rng: Rng, _length: int) -> Hmm:
-    return Hmm.stationary([[0.98, 0.02], [0.1, 0.9]], [[0.99, 0.01], [0.6, 0.4]])
+    return Hmm(np.array([[0.98, 0.02], [0.1, 0.9]]), np.array([[0.99, 0.01], [0.6, 0.4]]))
 
 
 def _lazy(rng: Rng, length: int) -> Hmm:
     move, bias = 1 / length, rng.uniform(0.1, 0.9)
-    return Hmm.stationary([[1 - move, move], [move, 1 - move]], [[0, 1], [1 - bias, bias]])
+    return Hmm(np.array([[1 - move, move], [move, 1 - move]]), np.array([[0, 1], [1 - bias, bias]]))
 
 
 def _near_cycle(rng: Rng, _length: int) -> Hmm:
     transition = 0.95 * np.roll(np.eye(5), 1, axis=1) + 0.05 * _rows(rng, 5, 5)
-    return Hmm.stationary(transition, _rows(rng, 5, 2, 0.5))
+    return Hmm(transition, _rows(rng, 5, 2, 0.5))
 
 
 def _sticky(rng: Rng, _length: int) -> Hmm:
-    return Hmm.stationary(0.9 * np.eye(8) + 0.1 * _rows(rng, 8, 8), _rows(rng, 8, 16, 0.3))
+    return Hmm(0.9 * np.eye(8) + 0.1 * _rows(rng, 8, 8), _rows(rng, 8, 16, 0.3))
 
 
 def _casino(_rng: Rng, _length: int) -> Hmm:
-    return Hmm.stationary([[0.95, 0.05], [0.1, 0.9]], [[1 / 6] * 6, [0.1] * 5 + [0.5]])
+    return Hmm(np.array([[0.95, 0.05], [0.1, 0.9]]), np.array([[1 / 6] * 6, [0.1] * 5 + [0.5]]))
 
 
 def _noisy_chain(rng: Rng, _length: int) -> Hmm:
-    return Hmm.stationary(_rows(rng, 3, 3, 0.7), 0.85 * np.eye(3) + 0.05)
+    return Hmm(_rows(rng, 3, 3, 0.7), 0.85 * np.eye(3) + 0.05)
 
 
 def _phases(rng: Rng, _length: int) -> Hmm:
     stay = np.diag(rng.uniform(0.5, 0.9, 4))
-    return Hmm.stationary(stay + np.roll(np.eye(4) - stay, 1, axis=1), _rows(rng, 4, 6, 0.5))
+    return Hmm(stay + np.roll(np.eye(4) - stay, 1, axis=1), _rows(rng, 4, 6, 0.5))
 
 
 def _topics(rng: Rng, _length: int) -> Hmm:
     zipf = 1 / np.arange(1, 13)
     emission = rng.dirichlet(8 * zipf / zipf.sum(), 3)
-    return Hmm.stationary(0.8 * np.eye(3) + 0.2 * _rows(rng, 3, 3), emission)
+    return Hmm(0.8 * np.eye(3) + 0.2 * _rows(rng, 3, 3), emission)
 
 
 FAMILIES: dict[str, Callable[[Rng, int], Hmm]] = {

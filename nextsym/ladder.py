@@ -15,7 +15,7 @@ from nextsym.stream import Floats
 
 Mask = NDArray[np.bool_]
 
-_FIRST_REVIEW = 8
+FIRST_REVIEW = 8
 _FAR = 12.0  # nats behind the leader
 # A rung that leads by less than this may be merely lucky, or as good as a smaller one.
 _CLEAR_LEAD = 1.0
@@ -24,18 +24,21 @@ _LOOK_AHEAD = 2
 
 @dataclass(frozen=True, slots=True)
 class Ladder:
-    """The rule that suspends and wakes rungs."""
+    """The rule that suspends and wakes rungs. Parts after the last rung always run."""
 
     opens: tuple[int, ...]  # for each rung, the least position at which it may run
     tried: int  # so many of the lowest rungs run for as long as they are not far behind
 
-    def at_start(self, rungs: int) -> Mask:
-        return np.array(self.opens[:rungs]) < _FIRST_REVIEW
+    def at_start(self, parts: int) -> Mask:
+        return self._with_others(np.array(self.opens) < FIRST_REVIEW, parts)
+
+    def _with_others(self, rungs: Mask, parts: int) -> Mask:
+        return np.concatenate([rungs, np.ones(parts - len(rungs), bool)])
 
     def next_review(self, position: int) -> int:
         """The next position that is a power of two, or one and a half times one."""
-        if position < _FIRST_REVIEW:
-            return _FIRST_REVIEW
+        if position < FIRST_REVIEW:
+            return FIRST_REVIEW
         step = 1 << (position.bit_length() - 2)
         return (position // step + 1) * step
 
@@ -44,11 +47,12 @@ class Ladder:
 
         It is asked again each time that a woken rung has caught up.
         """
-        behind = log_weights.max() - log_weights
+        of_rungs = log_weights[: len(self.opens)]
+        behind = of_rungs.max() - of_rungs
         leader = int((behind < _CLEAR_LEAD).argmax())
         rungs, opens = np.arange(len(behind)), np.array(self.opens)
         just_opened = (opens >= position / 2) & np.isinf(behind)
         racing = (behind < _FAR) & (rungs < max(self.tried, leader))
         ahead = (leader <= rungs) & (rungs <= max(leader + _LOOK_AHEAD, behind.argmin()))
-        wanted: Mask = (racing | ahead | just_opened & (rungs < self.tried)) & (opens <= position)
-        return wanted
+        wanted = (racing | ahead | just_opened & (rungs < self.tried)) & (opens <= position)
+        return self._with_others(wanted, len(log_weights))

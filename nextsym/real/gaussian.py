@@ -46,6 +46,8 @@ _SCALES = {1e-2: 0.1, 0.1: 0.3, 1.0: 0.5, 10.0: 0.09, 1e3: 0.01}
 _STRENGTHS = {1.0: 0.45, 0.1: 0.4, 1e-2: 0.14, 1e-5: 0.01}
 # Sums of squares lose about this share to rounding, which must not leave a spread of 0 or less.
 _ROUNDING = 1e-13
+_LOG_OUTLIER_SHARE = scalar_log(1e-9)
+_LEAST_LOG_DENSITY = -1e37  # within single precision
 
 
 class Gaussian(Emissions[RealForecast]):
@@ -148,7 +150,21 @@ def _log_density(values: Floats, t: int, parameters: LaneArray, state: int) -> L
             error = value - load(parameters, (3 * axis, state))
             error *= load(parameters, (3 * axis + 1, state))
             log_density += load(parameters, (3 * axis + 2, state)) - 0.5 * error * error
-    return single(log_density)
+    return larger(single(log_density), single(_LEAST_LOG_DENSITY))
+
+
+@helper
+def _log_outlier_density(values: Floats, t: int) -> float:
+    """A floor under the densities that weigh particles: a tiny share of a Cauchy density.
+
+    The exact predictive has polynomial tails, which finitely many Gaussians cannot follow. Without
+    the floor one wild value would settle every weight for good, by the luck of the widest draw.
+    """
+    log_density = _LOG_OUTLIER_SHARE
+    for axis in range(values.shape[1]):
+        if not np.isnan(values[t, axis]):
+            log_density -= np.log(pi * (1 + values[t, axis] ** 2))
+    return log_density
 
 
 @implements(weigh, stream_axes=2)
@@ -157,9 +173,10 @@ def _weigh(
 ) -> None:
     states = parameters.shape[1]
     for t in range(len(stream)):
-        peak = single(-np.inf)
+        floor = single(-np.inf if scales is None else _log_outlier_density(stream, t))
+        peak = floor
         for state in range(states):
-            log_density = _log_density(stream, t, parameters, state)
+            log_density = larger(_log_density(stream, t, parameters, state), floor)
             store(likelihoods, (t, state), log_density)
             peak = larger(peak, log_density)
         for state in range(states):

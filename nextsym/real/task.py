@@ -14,7 +14,9 @@ from nextsym.hmm.sampled.model import SampledHmm
 from nextsym.hmm.sampled.sampler import Sampler
 from nextsym.hmm.sampled.state_counts import StateCounts
 from nextsym.limits import Limits, check_size
+from nextsym.mixture import Part
 from nextsym.real import schemas
+from nextsym.real.drift import Drifting
 from nextsym.real.forecast import RealForecast
 from nextsym.real.gaussian import Gaussian
 from nextsym.real.observations import observations, refuse_first
@@ -24,6 +26,7 @@ from nextsym.stream import Floats, Shape
 from nextsym.task import Outcome, PrefixCache, Task, digest
 
 LISTED_TERMS = 32
+_DRIFTING_STATES = 4
 # In scales from the location. Squares of more would overflow the sampler's single precision.
 _FARTHEST = 1e12
 _MERGE_SECONDS = 5e-3  # for each coordinate
@@ -52,7 +55,13 @@ def gaussian_hmm(
     def with_states(count: int) -> Averageable[RealForecast]:
         return SampledHmm(Sampler(count, family, "adaptive", seed, FULL))
 
-    return with_states(states) if states else StateCounts(with_states, FULL)
+    if states:
+        return with_states(states)
+    if unit_variance:
+        return StateCounts(with_states, FULL)
+    drifting = Drifting(with_states(_DRIFTING_STATES), coordinates)
+    name = f"{_DRIFTING_STATES} states, drifting scale"
+    return StateCounts(with_states, FULL, [Part(name, 0.3, drifting)])
 
 
 def _shape(length: int) -> Shape:
@@ -125,11 +134,11 @@ class _Predict(_RealTask):
     ) -> tuple[State[RealForecast], int]:
         options = self.request.model_dump_json(include={"states", "variance", "seed"})
         family = digest(f"real {self.coordinates}", options)
-        found = cache.longest(family, stream) if cache else None
+        found = cache.longest(family, stream) if cache is not None else None
         done, state = (found[0], self.model.load(found[1])) if found else (0, self.model.start())
         if done < len(stream):
             state.absorb(stream[done:], tick)
-            if cache:
+            if cache is not None:
                 cache.put(family, stream, state.dump())
         return state, done
 

@@ -1,11 +1,11 @@
 """The mixture over the number of hidden states."""
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from nextsym.contract import Cost, F, Model, Purpose
 from nextsym.hmm.sampled.effort import Effort
-from nextsym.ladder import Ladder
+from nextsym.ladder import FIRST_REVIEW, Ladder
 from nextsym.mixture import Mixture, Part
 from nextsym.stream import Shape
 
@@ -16,18 +16,19 @@ STATE_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 class StateCounts(Mixture[F]):
     """Count k has prior weight 1/√k, except that nothing hidden at all has less."""
 
-    def __init__(self, with_states: Callable[[int], Model[F]], effort: Effort) -> None:
+    def __init__(
+        self, with_states: Callable[[int], Model[F]], effort: Effort, others: Sequence[Part[F]] = ()
+    ) -> None:
         counts = [count for count in STATE_COUNTS if count <= effort.most_states]
-        parts = [Part("1 state", 0.3, with_states(1))]
-        parts += [Part(f"{k} states", k**-0.5, with_states(k)) for k in counts[1:]]
+        self._rungs = [Part("1 state", 0.3, with_states(1))]
+        self._rungs += [Part(f"{k} states", k**-0.5, with_states(k)) for k in counts[1:]]
+        self._others = others
         # Before about k² symbols there is little to tell k states from fewer.
-        opens = tuple(k * k * 2 // 3 for k in counts)
-        super().__init__(parts, Ladder(opens, tried=sum(k <= effort.tried_states for k in counts)))
-        self._opens = opens
+        self._opens = tuple(k * k * 2 // 3 for k in counts)
+        ladder = Ladder(self._opens, tried=sum(k <= effort.tried_states for k in counts))
+        super().__init__([*self._rungs, *others], ladder)
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         """As if every count that may run by this length did."""
-        may_run = bisect_right(self._opens, shape.length + shape.breaks)
-        return Mixture(self.parts[: max(may_run, len(self.running_at_start()))]).cost(
-            shape, purpose
-        )
+        may_run = bisect_right(self._opens, max(shape.length + shape.breaks, FIRST_REVIEW))
+        return Mixture([*self._rungs[:may_run], *self._others]).cost(shape, purpose)
