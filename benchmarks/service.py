@@ -126,11 +126,19 @@ def prefix(cluster, targets):
     pairs = [(timed(seed, 400, 0), timed(seed, 401, 400)) for seed in range(9)]
     cold, warm = map(statistics.median, zip(*pairs, strict=True))
     first.terminate()
-    cluster.worker(**settings).ready()
+    second = cluster.worker(**settings).ready()
     first.popen.wait()
     shared = statistics.median(timed(seed, 402, 401) for seed in range(9))
-    rows = [("cold", cold), ("the worker's memory", warm), ("Redis, in a second worker", shared)]
-    print_table(("exact HMM at n = 400, prefix from", "ms"), [(k, 1e3 * s) for k, s in rows])
+    own, others = ([e["seconds"] for e in w.events("job ended")] for w in (first, second))
+    rows = [
+        ("nowhere", cold, own[::2]),
+        ("the worker's memory", warm, own[1::2]),
+        ("Redis, in a second worker", shared, others),
+    ]
+    print_table(
+        ("exact HMM at n = 400, prefix from", "request, ms", "of which the job, ms"),
+        [(name, 1e3 * whole, 1e3 * statistics.median(jobs)) for name, whole, jobs in rows],
+    )
     targets.at_least("one more symbol after n = 400, times faster than cold", cold / warm, 5)
 
 
