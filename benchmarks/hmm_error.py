@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 import nextsym
 from benchmarks import peers
 from benchmarks.harness import Targets, print_table
-from benchmarks.hmm_families import FAMILIES
+from benchmarks.hmm_families import FAMILIES, TUNED_ON
 from nextsym.sources.chains import Hmm
 from nextsym.stream import Codes, Floats
 
@@ -132,6 +132,9 @@ def report(case: str, cells: list[Cell], error_target: float, targets: Targets) 
     resampled = [cell.resampled_error_ratios() for cell in main]
     name = f"{case}: error ratio (95%: {interval(geometric_mean(resampled))})"
     targets.at_least(name, error, error_target)
+    for group, tuned_on in (("families tuned on", True), ("held-out families", False)):
+        ratios = [cell.ratios for cell in main if (cell.family in TUNED_ON) == tuned_on]
+        print(f"Error ratio over the {group}: {geometric_mean(ratios)[0]:.2f}\n")
     worst = max(1 / np.quantile(ratios, 0.975) for ratios in resampled)
     targets.at_most(f"{case}: our error over theirs in the worst cell, at least", worst, 1.25)
     targets.at_least(f"{case}: time ratio", speed, 2)

@@ -57,14 +57,16 @@ def _topics(rng: Rng, _length: int) -> Hmm:
     return Hmm(0.8 * np.eye(3) + 0.2 * _rows(rng, 3, 3), emission)
 
 
-FAMILIES: dict[str, Callable[[Rng, int], Hmm]] = {
+TUNED_ON: dict[str, Callable[[Rng, int], Hmm]] = {
     "2 states, random rows": _random(2, 2, 1.0),
     "Gilbert–Elliott channel": _gilbert_elliott,
     "lazy state": _lazy,
     "4 states, 4 symbols, sparse rows": _random(4, 4, 0.3),
     "5 states near a cycle": _near_cycle,
     "8 sticky states, 16 symbols": _sticky,
-    # The rest played no part in choosing the prior or the sampler's effort.
+}
+# The rest played no part in choosing the prior.
+FAMILIES = TUNED_ON | {
     "dishonest casino": _casino,
     "3-state chain through noise": _noisy_chain,
     "4 phases in order, 6 symbols": _phases,

@@ -17,14 +17,14 @@ _HEAD_START = 40
 # Up to this position a sweep's time is level. After it, it grows as the square root.
 _SHORT = 100
 _MEDIUM, _LONG = 300, 2000
-# Past `_MEDIUM` the posterior is narrow, and more particles than this for each parameter add little.
+# Past `_MEDIUM` the posterior is narrow, and more particles a parameter than this add little.
 _AMPLE = 80
 # Once a sweep of the fewest particles takes this long, one block is kept and seldom refreshed.
 _COSTLY_SWEEP_SECONDS = 0.03
 _COSTLY_GROWTH = 0.3
 _SAVED_AT_MOST = 2  # refreshes, for when a surprise needs several in a row
-_REFRESH_OVERHEAD = 1.2e-4
-_MARGIN = 1.4
+_REFRESH_OVERHEAD, _STEP_OVERHEAD = 1.2e-4, 4e-7  # seconds, whatever the number of particles
+_MARGIN = 1.4  # for a slower or busier core
 _PATIENCE = 4  # refreshes that may go unused before one is made anyway
 
 
@@ -38,7 +38,7 @@ class Effort:
     tried_states: int  # counts up to this are tried even if no smaller one shows promise
 
 
-FULL = Effort(0.08, 1.6e-4, fewest=2 * WIDTH, most=48 * WIDTH, most_states=32, tried_states=6)
+FULL = Effort(0.08, 1.6e-4, fewest=2 * WIDTH, most=64 * WIDTH, most_states=32, tried_states=6)
 LIGHT = Effort(0.2, 3e-5, fewest=WIDTH, most=8 * WIDTH, most_states=8, tried_states=3)
 
 
@@ -109,7 +109,9 @@ class Schedule:
             stop = min(3 * start + _SHORT, length)
             middle = int(sqrt((start + _HEAD_START) * (stop + _HEAD_START))) - _HEAD_START
             seconds += (self._earned(stop) - self._earned(start)) * self._refresh_seconds(middle)
-            seconds += (stop - start) * self.particles(start) * self._step_seconds
+            seconds += (stop - start) * (
+                _STEP_OVERHEAD + self.particles(start) * self._step_seconds
+            )
             start = stop
         return _MARGIN * (seconds + _SAVED_AT_MOST * self._refresh_seconds(length))
 
