@@ -37,8 +37,9 @@ class Switching(Mixture[Forecast]):
         return _SwitchingState(self, [part.model.start() for part in self.parts])
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
-        never_joins = shape.length + shape.breaks < (self.last_joins_at or 0)
-        return (Mixture(self.parts[:-1]) if never_joins else super()).cost(shape, "score")
+        if shape.length + shape.breaks < (self.last_joins_at or 0):
+            return Mixture(self.parts[:-1]).cost(shape, "score")
+        return super().cost(shape, "score")
 
     def bound(self, length: int) -> None:
         return None

@@ -40,7 +40,7 @@ class PredictTask(SequenceTask):
                 width *= 4 if horizon.is_enumerated(size, steps, width) else 1
                 cost += self._walking_cost(shape, steps, width)
             cost += Cost(0, 96 * steps * size, 0)
-        return cost + output_cost(6 * self.listed)
+        return cost + output_cost(12 * self.listed)
 
     def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, State[Forecast] | None]:
         request, setup = self.request, self.setup
