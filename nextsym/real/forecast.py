@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from nextsym.jit import kernel
 from nextsym.stream import Floats
 
-# Sums that pass the first number of terms are merged down to the second.
-_MOST_TERMS, _MERGED_TERMS = 50_000, 256
+# Sums that hold more means than the first number are merged down to the second number of terms.
+_MOST_MEANS, _MERGED_TERMS = 50_000, 256
 _BISECTIONS = 120
 
 
@@ -31,7 +31,7 @@ class RealForecast:
             np.concatenate([forecast.deviations for forecast in forecasts]),
             np.sum([forecast.row_means * weight[:, None] for forecast, weight in pairs], axis=0),
         )
-        return total.merged(_MERGED_TERMS) if len(total.weights) > _MOST_TERMS else total
+        return total.merged(_MERGED_TERMS) if total.means.size > _MOST_MEANS else total
 
     def merged(self, most: int) -> "RealForecast":
         """At most so many terms, heaviest first, with the same mean and variance."""

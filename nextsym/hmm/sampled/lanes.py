@@ -252,13 +252,13 @@ def lane_array(*shape: int, dtype: type = np.float64) -> LaneArray:
     return buffer[first : first + size].reshape(*shape, WIDTH)
 
 
-def lane_zeros(*shape: int, dtype: type = np.float64) -> LaneArray:
-    array = lane_array(*shape, dtype=dtype)
+def lane_zeros(*shape: int) -> LaneArray:
+    array = lane_array(*shape)
     array.fill(0)
     return array
 
 
-def lane_copy(source: LaneArray, dtype: type = np.float64) -> LaneArray:
-    array = lane_array(*source.shape[:-1], dtype=dtype)
+def lane_copy(source: LaneArray) -> LaneArray:
+    array = lane_array(*source.shape[:-1])
     array[...] = source
     return array

@@ -21,7 +21,7 @@ from nextsym.stream import Floats, Stream
 
 BLOCK = 2048
 # A block holds the emissions of every refresh within it, so large ones shorten the block.
-HELD_BYTES = 1 << 26
+HELD_BYTES = 1 << 23
 _MOST_REFRESHES_IN_A_BLOCK = 64
 _SHORT_WINDOW = 32
 
