@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 import pyppmd
 from bayesml import contexttree
-from hmmlearn.hmm import CategoricalHMM
 
 import nextsym
 from benchmarks.harness import Targets, print_table, seconds
+from benchmarks.peers import fit_categorical, held_out_log_likelihood
 
 TEXTS = ("alice29.txt", "paper1")
 STREAMS = (
@@ -68,24 +68,10 @@ def bayesml_bits(codes: np.ndarray, size: int, depth: int) -> tuple[float, float
 
 
 def hmmlearn_second_half(codes: np.ndarray, size: int, states: int) -> float:
-    """Bits a symbol on the second half, for the best of three fits to the first."""
-    column, half = codes.astype(int)[:, None], len(codes) // 2
-    fits = [
-        CategoricalHMM(
-            states,
-            n_features=size,
-            n_iter=200,
-            tol=1e-3,
-            random_state=start,
-            implementation="scaling",
-            startprob_prior=1.5,
-            transmat_prior=1.5,
-            emissionprob_prior=1.5,
-        ).fit(column[:half])
-        for start in range(3)
-    ]
-    best = max(fits, key=lambda fit: fit.score(column[:half]))
-    return (best.score(column[:half]) - best.score(column)) / math.log(2) / (len(codes) - half)
+    """Bits a symbol on the second half, for a fit to the first."""
+    codes, half = codes.astype(np.int32), len(codes) // 2
+    fit = fit_categorical(codes[:half], states, size)
+    return -held_out_log_likelihood(fit, codes, half) / math.log(2) / (len(codes) - half)
 
 
 def compare(path: Path, targets: Targets) -> list[object]:

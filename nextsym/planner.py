@@ -54,8 +54,8 @@ def _from_scratch(request: SequenceRequest, runs: Runs, limits: Limits) -> Seque
         order = declared_labels(request.alphabet, limits.alphabet)
         alphabet = Alphabet(order, declared=True)
     codes, _ = alphabet.encode(runs)
-    data = Data(codes, runs.ends, 0, None, Shape.of(codes, alphabet.size))
-    averaged = getattr(request, "averaging", "none") != "none" and data.shape.length > 0
+    averaged = getattr(request, "averaging", "none") != "none" and len(codes) > 0
+    data = Data(codes, runs.ends, 0, None, Shape.of(codes, alphabet.size), averaged)
 
     def task_for(spec: AnySpec) -> SequenceTask:
         model = build(spec, alphabet, order, request.seed, data.shape.length, averaged)

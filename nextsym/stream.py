@@ -12,6 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nextsym.jit import kernel
+
 MISSING = -1
 BREAK = -2
 
@@ -20,6 +22,15 @@ Floats: TypeAlias = NDArray[np.float64]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 # Codes, or one row of reals a position.
 Stream: TypeAlias = NDArray[Any]
+
+
+@kernel
+def _tally(codes: Codes, alphabet_size: int) -> NDArray[np.int64]:
+    """Occurrences of `BREAK`, `MISSING` and each symbol. numpy would first widen every code."""
+    tally = np.zeros(alphabet_size - BREAK, np.int64)
+    for code in codes:
+        tally[code - BREAK] += 1
+    return tally
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +44,7 @@ class Shape:
 
     @classmethod
     def of(cls, codes: Codes, alphabet_size: int) -> "Shape":
-        tally = np.bincount(codes - BREAK, minlength=alphabet_size - BREAK)
+        tally = _tally(codes, alphabet_size)
         breaks, missing = tally[:2].tolist()
         return cls(tally[2:], len(codes) - breaks, missing, breaks)
 

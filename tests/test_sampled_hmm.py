@@ -13,7 +13,7 @@ from nextsym.hmm.sampled.dirichlet import draw_rows, prior_table
 from nextsym.hmm.sampled.lanes import WIDTH, lane_zeros
 from nextsym.hmm.sampled.sampler import Sampler
 from nextsym.hmm.sampled.variates import counter_for
-from nextsym.ladder import Ladder
+from nextsym.mixture.ladder import Ladder
 from nextsym.sources.chains import Hmm
 from nextsym.stream import BREAK, MISSING, Shape
 from tests.answers import in_alphabet_order

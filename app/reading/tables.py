@@ -1,25 +1,20 @@
-"""Rows and columns: finding the data below its title and header, and grouping it into runs."""
+"""Rows and columns: splitting them, choosing the column to read, and grouping it into runs."""
 
 import csv
 import io
 from collections import Counter
-from itertools import islice, takewhile
 from typing import Any
 from unicodedata import normalize
 
 from app.reading import cells, dates
 from app.reading.cells import Column
+from app.reading.layout import SAMPLE_ROWS, Row, check_rows, find_header
 from app.reading.options import ReadError, Reading, ReadOptions, counted, shown
-
-Row = tuple[int, list[str]]  # the line number and the cells
-
-_MOST_HEADINGS = 8
-_SAMPLE_ROWS = 200
 
 
 def delimiter_of(text: str, share: float = 0.5) -> str | None:
     """The delimiter that splits the most rows alike, if it does so for that share of them."""
-    lines = [line for line in text[:100_000].split("\n") if line.strip()][:_SAMPLE_ROWS]
+    lines = [line for line in text[:100_000].split("\n") if line.strip()][:SAMPLE_ROWS]
     agreeing = {}
     for delimiter in "\t;|,":
         widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter))
@@ -35,11 +30,11 @@ def read_table(text: str, delimiter: str | None, options: ReadOptions, unit: str
     if not rows:
         raise ReadError("It is empty.")
     names = [*(options.column or ()), *([options.group] if options.group else ())]
-    header, skipped = _header(rows, names, options, unit)
+    header, skipped = find_header(rows, names, options, unit)
     body = rows[skipped:]
     if not body:
         raise ReadError("There are no rows below the header.")
-    _check_rows(body, header, delimiter)
+    check_rows(body, header, delimiter)
     indices = [_index(name, header) for name in options.column or ()]
     indices = indices or [_only_column(body, header, options)]
     lines = [line for line, _ in body]
@@ -70,7 +65,7 @@ def _rows(text: str, delimiter: str | None) -> list[Row]:
     rows, ended = [], 0
     try:
         for row in reader:
-            if reader.line_num > ended + _SAMPLE_ROWS or (
+            if reader.line_num > ended + SAMPLE_ROWS or (
                 reader.line_num > ended + 1 and text.count('"') % 2
             ):
                 raise csv.Error("a quotation mark is never closed")
@@ -84,88 +79,6 @@ def _rows(text: str, delimiter: str | None) -> list[Row]:
 
 def _cell(row: list[str], index: int) -> str:
     return row[index] if index < len(row) else ""
-
-
-def _filled_width(row: list[str]) -> int:
-    return max(index for index, cell in enumerate(row) if cell) + 1
-
-
-def _has_figures(row: list[str]) -> bool:
-    return any(cells.is_number(cell) or dates.is_date(cell) for cell in row)
-
-
-def _header(
-    rows: list[Row], names: list[str], options: ReadOptions, unit: str
-) -> tuple[list[str], int]:
-    """The column names, which are empty if there are none, and how many rows precede the data."""
-    if options.skip is not None:
-        return rows[options.skip - 1][1] if 0 < options.skip <= len(rows) else [], options.skip
-    wanted = {name.casefold() for name in names if not name.isdigit()}
-    for count, (_, row) in enumerate(rows[:_SAMPLE_ROWS], 1):
-        if wanted and wanted <= {cell.casefold() for cell in row}:
-            return row, count
-    width = Counter(sum(map(bool, row)) for _, row in rows[:_SAMPLE_ROWS]).most_common(1)[0][0]
-    if width > 1:
-        titles = len(list(takewhile(lambda row: sum(map(bool, row[1])) < width, rows)))
-        first = rows[titles][1]
-        below = rows[titles + 1 :]
-        recurs = any(a and a == b for _, row in below for a, b in zip(first, row, strict=False))
-        return (
-            ([], titles) if _has_figures(first) or (recurs and not wanted) else (first, titles + 1)
-        )
-    values = [next(filter(None, row)) for _, row in rows]
-    headings = 0 if unit == "word" else _headings(values, rows, unit)
-    return rows[headings - 1][1] if headings and unit == "row" else [], headings
-
-
-def _headings(values: list[str], rows: list[Row], unit: str) -> int:
-    """How many leading rows of a single column are not data."""
-    counts = Counter(values)
-    unique = list(islice(takewhile(lambda value: counts[value] == 1, values), _MOST_HEADINGS))
-    for fits in (cells.is_number, dates.is_date):
-        words = [*map(fits, unique), True].index(True)
-        below = [value for value in values[words : words + 50] if not cells.is_blank(value)]
-        if below and all(map(fits, below)):
-            return words
-    # Among labels that all recur, one that stands only at the top is suspect.
-    lone = sum(count == 1 for count in counts.values()) - len(unique)
-    suspect = len(values) >= 10 + len(unique) and 20 * lone <= len(counts) - len(unique)
-    if unit == "row" and (len(unique) == 1 or not suspect):
-        return min(len(unique), 1)
-    if unique and suspect:
-        raise ReadError(
-            f"Line {rows[0][0]}, {shown(unique[0])}, occurs only once and may be a title or a "
-            f"header. Pass --skip {len(unique)} if the data begin on line "
-            f"{rows[len(unique)][0]}, or --skip 0 if they begin at the top."
-        )
-    return 0
-
-
-def _check_rows(body: list[Row], header: list[str], delimiter: str | None) -> None:
-    if delimiter is None:
-        return
-    width = len(header) or Counter(len(row) for _, row in body).most_common(1)[0][0]
-    least = Counter(len(row) for _, row in body[:_SAMPLE_ROWS]).most_common(1)[0][0]
-    for line, row in body:
-        if len(row) > width and _filled_width(row) > width:
-            raise ReadError(
-                f"Line {line} has {len(row)} cells where there are {counted(width, 'column')}. "
-                f"Quote any value that holds {delimiter!r}."
-            )
-        if row == header and width > 1:
-            raise ReadError(f"Line {line} repeats the header. Remove it.")
-        if least > 1 and len(row) == 1:
-            raise ReadError(
-                f"Line {line}, {shown(row[0])}, has one cell where the rows have {least}. Remove "
-                "it if it is a note, or add the empty cells."
-            )
-    line, first = body[0]
-    below = [_has_figures(row) for _, row in body[1:50]]
-    if width > 1 and len(below) > 4 and all(below) and not _has_figures(first):
-        raise ReadError(f"Line {line} looks like units or a second header. Remove it.")
-    line, last = body[-1]
-    if width > 1 and last[0].casefold().rstrip(":") in ("total", "totals", "sum", "grand total"):
-        raise ReadError(f"Line {line} looks like a row of totals. Remove it.")
 
 
 def _index(name: str, header: list[str]) -> int:
@@ -186,7 +99,7 @@ def _choices(header: list[str]) -> str:
 
 def _only_column(body: list[Row], header: list[str], options: ReadOptions) -> int:
     """The column to read when none is named."""
-    used = sorted({i for _, row in body[:_SAMPLE_ROWS] for i, cell in enumerate(row) if cell})
+    used = sorted({i for _, row in body[:SAMPLE_ROWS] for i, cell in enumerate(row) if cell})
     if options.group:
         used = [index for index in used if index != _index(options.group, header)]
     if options.wants_dates and len(used) > 1:

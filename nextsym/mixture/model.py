@@ -21,9 +21,9 @@ from nextsym.contract import (
     Purpose,
     Windows,
 )
-from nextsym.ladder import Ladder, Mask
 from nextsym.mixture.backward import MixtureWindows
 from nextsym.mixture.forward import PIECE, MixtureState
+from nextsym.mixture.ladder import Ladder, Mask
 from nextsym.mixture.weights import normalised
 from nextsym.stream import Arrays, Floats, Shape, Stream
 

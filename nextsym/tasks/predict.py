@@ -20,7 +20,6 @@ class PredictTask(SequenceTask):
 
     def _check(self, limits: Limits) -> None:
         request = self.request
-        self.averaged = request.averaging != "none" and self.shape.length > 0
         if request.averaging != "none" and (request.keep or self.after or request.horizon):
             cause = "An average over windows has no state, so no `keep`, `after` or `horizon`."
             raise InvalidRequest("averaging", cause, 'Use "none".')
@@ -31,7 +30,7 @@ class PredictTask(SequenceTask):
         check_size(field, self.listed, limits.output, "listed probabilities")
 
     def estimate(self, shape: Shape) -> Cost:
-        cost = self._learning_cost(shape, "average" if self.averaged else "predict")
+        cost = self._learning_cost(shape, "average" if self.data.averaged else "predict")
         if steps := self.request.horizon:
             size, width = len(shape.counts), self.request.rollouts
             if self.setup.spec.type == "known_hmm":
@@ -45,7 +44,7 @@ class PredictTask(SequenceTask):
     def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, State[Forecast] | None]:
         request, setup = self.request, self.setup
         state, cached, steps = None, 0, None
-        if self.averaged:
+        if self.data.averaged:
             assert isinstance(setup.model, Averageable)
             is_symbol = self.codes != BREAK
             forecast, parts = average(setup.model, self.codes, is_symbol, request.averaging, tick)
@@ -73,7 +72,9 @@ class PredictTask(SequenceTask):
             entropy_bits=entropy_bits(forecast.probabilities),
             averaging=request.averaging,
             standard_error=forecast.standard_error if setup.model.method == "sampled" else None,
-            guarantee=guarantee(setup, self.shape, request.averaging if self.averaged else "none"),
+            guarantee=guarantee(
+                setup, self.shape, request.averaging if self.data.averaged else "none"
+            ),
             horizon=steps,
             **self._common_fields(parts, cached),
         )

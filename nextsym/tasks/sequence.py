@@ -24,6 +24,7 @@ from nextsym.task import Outcome, PrefixCache, Task, digest
 
 # The codes, and the arrays as long as them that encoding and scoring make.
 _BYTES_A_SYMBOL = {"predict": 14, "average": 14, "score": 36}
+_ENCODING_SECONDS = 8e-9  # for each symbol
 _DATA_FIELDS = {"sequence", "history", "alphabet", "model"}
 
 
@@ -36,6 +37,7 @@ class Data:
     unknown_symbols: int
     after: Learned | None
     shape: Shape  # of all the data, `after` included
+    averaged: bool = False  # whether there are windows to average over
 
     @property
     def sequence_length(self) -> int:
@@ -90,9 +92,9 @@ class SequenceTask(Task):
         if self.after:
             earlier = model.cost(self.after.shape, purpose).seconds
             seconds = max(seconds - earlier, 0.0) + cost.step_seconds
-        added = shape.length - (self.after.shape.length if self.after else 0)
-        memory = cost.bytes + max(added, 0) * _BYTES_A_SYMBOL[purpose]
-        return Cost(seconds, memory, cost.step_seconds)
+        added = max(shape.length - (self.after.shape.length if self.after else 0), 0)
+        memory = cost.bytes + added * _BYTES_A_SYMBOL[purpose]
+        return Cost(seconds + added * _ENCODING_SECONDS, memory, cost.step_seconds)
 
     def _walking_cost(self, shape: Shape, steps: int, width: int) -> Cost:
         """Of imagining `width` futures, each `steps` long."""

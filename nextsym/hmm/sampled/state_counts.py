@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 from nextsym.contract import Cost, F, Model, Purpose
 from nextsym.hmm.sampled.effort import Effort
-from nextsym.ladder import FIRST_REVIEW, Ladder
 from nextsym.mixture import Mixture, Part
+from nextsym.mixture.ladder import FIRST_REVIEW, Ladder
 from nextsym.stream import Shape
 
 # Surplus states cost little, so counts between these are not worth their time.
