@@ -33,10 +33,10 @@ class Limits:
         if not isfinite(cost.seconds + cost.bytes):
             cause = "This is more work than the method can do."
         elif cost.seconds > self.seconds:
-            cause = f"The work would take about {cost.seconds:.2g} s, "
+            cause = f"The work would take about {cost.seconds:,.4g} s, "
             cause += f"over the time limit of {self.seconds:g} s."
         else:
-            cause = f"The work would need about {cost.bytes / 2**20:.3g} MiB, "
+            cause = f"The work would need about {cost.bytes / 2**20:,.0f} MiB, "
             cause += f"over the memory limit of {self.memory_bytes / 2**20:.0f} MiB."
         fits, too_long = 0, shape.length
         while too_long - fits > 1:

@@ -11,6 +11,7 @@ from nextsym.learned import Learned, Setup
 from nextsym.limits import DEFAULT_LIMITS, Limits, check_size
 from nextsym.real.schemas import RealRequest
 from nextsym.real.task import plan_real
+from nextsym.renewal.nml import LONGEST
 from nextsym.requests import GenerateRequest, PredictRequest, ScoreRequest, SequenceRequest
 from nextsym.runs import Runs
 from nextsym.specs import AnySpec, HmmSpec, RenewalSpec
@@ -101,5 +102,5 @@ def _cheaper(spec: AnySpec) -> str:
     if isinstance(spec, HmmSpec) and spec.method == "exact":
         return 'The method "sampled" handles any length.'
     if isinstance(spec, RenewalSpec) and spec.method == "nml":
-        return 'The methods "adaptive" and "harmonic" handle any length.'
+        return f'"nml" ends at {LONGEST} symbols. "adaptive" and "harmonic" handle any length.'
     return "Smaller models, shorter horizons and no averaging all cost less."

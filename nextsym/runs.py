@@ -32,7 +32,8 @@ def as_run(field: str, value: Any) -> Run:
     if isinstance(value, bytes):
         return np.frombuffer(value, np.uint8)
     if getattr(value, "ndim", None) == 1:
-        if isinstance(value.dtype, np.dtype) and value.dtype.kind in "iu":
+        is_plain = isinstance(value.dtype, np.dtype) and not np.ma.isMaskedArray(value)
+        if is_plain and value.dtype.kind in "iu":
             return np.asarray(value)
         if hasattr(value, "isna"):  # pandas
             value = value.astype(object).where(~value.isna(), None)
@@ -59,7 +60,8 @@ class Runs:
 
     def __init__(self, history: Any, sequence: Any, limit: int, field: str = "sequence") -> None:
         history = () if history is None else history
-        if not isinstance(history, list | tuple) and getattr(history, "ndim", None) != 2:
+        # A pandas series of lists will do. A data frame would yield its columns' names.
+        if not isinstance(history, list | tuple | np.ndarray) and getattr(history, "ndim", 0) != 1:
             raise InvalidRequest("history", "It is not a list.", "Send a list of sequences.")
         self.field = field
         runs = [

@@ -68,6 +68,19 @@ def test_pandas_missing_values_are_nulls(values):
     assert nextsym.predict(series, model=LAPLACE) == nextsym.predict(values, model=LAPLACE)
 
 
+def test_masked_values_are_nulls():
+    masked = np.ma.array([1, 2, 9, 1], mask=[0, 0, 1, 0])
+    assert nextsym.predict(masked, model=LAPLACE) == nextsym.predict([1, 2, None, 1], model=LAPLACE)
+
+
+def test_history_may_be_grouped_by_pandas():
+    table = pd.DataFrame({"session": [1, 1, 2, 2], "page": list("abba")})
+    grouped = table.groupby("session")["page"].agg(list)
+    assert nextsym.predict("a", history=grouped) == nextsym.predict("a", history=["ab", "ba"])
+    with pytest.raises(nextsym.InvalidRequest, match="history: It is not a list"):
+        nextsym.predict("a", history=table)
+
+
 def test_labels_come_back_as_sent():
     labels = [-5, 2**70, 0]
     assert {e.symbol for e in nextsym.predict(labels, model="iid").distribution} == set(labels)

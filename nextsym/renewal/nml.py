@@ -23,7 +23,7 @@ from nextsym.renewal.model import event_forecast
 from nextsym.stream import Arrays, Floats, Shape, Stream
 
 # Beyond this, one sum over partitions would run too long between ticks.
-_LONGEST = 50
+LONGEST = 50
 _INSTEAD = 'Use the method "adaptive" or "harmonic".'
 
 
@@ -50,7 +50,7 @@ class Nml(Averageable[Forecast]):
             raise InvalidRequest("history", '"nml" is defined for one run only.', _INSTEAD)
         if shape.missing:
             raise InvalidRequest("sequence", '"nml" has no missing observations.', _INSTEAD)
-        if self.total > _LONGEST + 1:
+        if self.total > LONGEST + 1:
             return Cost(inf, inf, inf)
         # Hardy and Ramanujan's count of partitions, summed over what can remain.
         terms = exp(pi * sqrt(2 * self.total / 3)) / 12
