@@ -51,9 +51,11 @@ def throughput(cluster, targets):
     command = [sys.executable, "-m", "uvicorn", "benchmarks.service:empty", "--no-access-log"]
     peer = Process([*command, "--port", str(port)], cluster.folder / "peer.log")
     cluster.processes.append(peer)
-    urls = {
-        "empty FastAPI route": f"http://127.0.0.1:{port}",
-        "Markov": cluster.server().ready().url,
+    url = cluster.server().ready().url
+    loads = {
+        "empty FastAPI route": (f"http://127.0.0.1:{port}", SHORT),
+        "Markov, pseudocount 1": (url, SHORT),
+        "Markov, adaptive prior": (url, SHORT | {"model": "markov"}),
     }
 
     def peer_answers():
@@ -61,10 +63,11 @@ def throughput(cluster, targets):
             return httpx.post(f"http://127.0.0.1:{port}/predict", trust_env=False)
 
     eventually(peer_answers)
-    rounds = [[load(cluster, url, SHORT, 16, 2)[0] for url in urls.values()] for _ in range(3)]
+    rounds = [[load(cluster, *each, 16, 2)[0] for each in loads.values()] for _ in range(3)]
     rates = [statistics.median(column) for column in zip(*rounds, strict=True)]
-    print_table(("route", "requests a second"), zip(urls, rates, strict=True))
-    targets.at_least("short Markov over the empty route, throughput", rates[1] / rates[0], 0.6)
+    print_table(("route", "requests a second"), zip(loads, rates, strict=True))
+    for name, rate in list(zip(loads, rates, strict=True))[1:]:
+        targets.at_least(f"{name} over the empty route, throughput", rate / rates[0], 0.6)
 
 
 def latency(cluster, targets):

@@ -99,8 +99,8 @@ def _frozen(slots: Slots) -> Slots:
 
 
 def table_bytes(entries: float, slot: np.dtype[Any]) -> float:
-    """The peak, while the last doubling holds both the old slots and the new."""
-    return 3.5 * entries * slot.itemsize
+    """The peak: a table that is ⅝ full is held beside one twice its size."""
+    return 4.8 * entries * slot.itemsize
 
 
 class Layers(NamedTuple):
