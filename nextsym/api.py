@@ -1,5 +1,6 @@
 """The library's calls: a request's fields in, its result out."""
 
+from copy import copy
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -110,6 +111,4 @@ class Predictor:
 
     def copy(self) -> Self:
         """An independent predictor, at no cost."""
-        twin = object.__new__(type(self))
-        twin._limits, twin._learned = self._limits, self._learned
-        return twin
+        return copy(self)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import log
 
 from nextsym.averaging import Averaging, shortest_window
-from nextsym.bounds import Bound
+from nextsym.bounds import Bound, hmm_bound
 from nextsym.learned import Setup
 from nextsym.results import Guarantee
 from nextsym.specs import AutoSpec, HmmSpec
@@ -41,8 +41,7 @@ def _approximation(markov: Bound, spec: HmmSpec, alphabet_size: int, length: int
     assert spec.order is not None
     states = spec.states or _APPROXIMATED_STATES
     return replace(
-        markov.plus(length * log(states) / (spec.order + 1)),
-        sources=f"hidden Markov models with at most {states} states over {alphabet_size} symbols",
-        memory=log(states),
+        hmm_bound(length, alphabet_size, states, 1.0),
+        redundancy=markov.redundancy + length * log(states) / (spec.order + 1),
         needs_averaging=True,
     )

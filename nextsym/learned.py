@@ -45,7 +45,7 @@ class Learned:
         if len(codes):
             self.state.absorb(codes, tick)
             self.shape += Shape.of(codes, self.setup.alphabet.size)
-            self.run_is_empty = bool(codes[-1] == BREAK)
+            self.run_is_empty = leaves_run_empty(codes, self)
 
     def dump(self) -> Arrays:
         """Numeric arrays that share memory with the state where it is large."""
@@ -75,3 +75,10 @@ class Learned:
         model = build(spec, alphabet, order, header["seed"], shape.length, averaged=False)
         setup = Setup(asked, spec, alphabet, order, header["seed"], model)
         return cls(setup, model.load(arrays_under("state/", arrays)), shape, header["run_is_empty"])
+
+
+def leaves_run_empty(codes: Codes, before: Learned | None) -> bool:
+    """Whether the current run holds no symbol once the codes follow a state, or nothing."""
+    if len(codes):
+        return bool(codes[-1] == BREAK)
+    return before is None or before.run_is_empty

@@ -17,7 +17,7 @@ from nextsym.contract import (
     portion,
 )
 from nextsym.mixture.weights import log_total, mix_forward, normalised
-from nextsym.stream import Arrays, Floats, Stream, Tape, arrays_under, filed_under
+from nextsym.stream import Arrays, Floats, Stream, Tape, filed_under
 
 if TYPE_CHECKING:
     from nextsym.mixture.model import Mixture
@@ -147,9 +147,8 @@ class MixtureState(State[F]):
         return arrays
 
     def restore(self, arrays: Arrays) -> None:
+        """Take back all that was dumped apart from the parts' own states."""
         self.log_weights = arrays["log_weights"].copy()
         self.running = arrays["running"].tolist()
         self.position, *self.suspended_at = arrays["positions"].tolist()
         self.tape = Tape((arrays["tape"].copy(),) if len(arrays["tape"]) else ())
-        for index, part in enumerate(self.mixture.parts):
-            self.states[index] = part.model.load(arrays_under(f"{index}/", arrays))

@@ -19,13 +19,14 @@ from nextsym.contract import (
     F,
     Model,
     Purpose,
+    State,
     Windows,
 )
 from nextsym.mixture.backward import MixtureWindows
 from nextsym.mixture.forward import PIECE, MixtureState
 from nextsym.mixture.ladder import Ladder, Mask
 from nextsym.mixture.weights import normalised
-from nextsym.stream import Arrays, Floats, Shape, Stream
+from nextsym.stream import Arrays, Floats, Shape, Stream, arrays_under
 
 _SECONDS_PER_TERM = 2e-8
 
@@ -53,12 +54,17 @@ class Mixture(Averageable[F]):
         self.window_block = min(part.model.window_block for part in parts)
 
     def start(self) -> MixtureState[F]:
-        return MixtureState(self, [part.model.start() for part in self.parts])
+        return self._state_of([part.model.start() for part in self.parts])
 
     def load(self, arrays: Arrays) -> MixtureState[F]:
-        state = self.start()
+        state = self._state_of(
+            [part.model.load(arrays_under(f"{i}/", arrays)) for i, part in enumerate(self.parts)]
+        )
         state.restore(arrays)
         return state
+
+    def _state_of(self, states: list[State[F]]) -> MixtureState[F]:
+        return MixtureState(self, states)
 
     def windows(self, stream: Stream) -> Windows[F]:
         return MixtureWindows(self, stream)

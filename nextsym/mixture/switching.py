@@ -33,8 +33,8 @@ class Switching(Mixture[Forecast]):
         super().__init__(parts)
         self.last_joins_at = last_joins_at
 
-    def start(self) -> "_SwitchingState":
-        return _SwitchingState(self, [part.model.start() for part in self.parts])
+    def _state_of(self, states: list[State[Forecast]]) -> "_SwitchingState":
+        return _SwitchingState(self, states)
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         if shape.length + shape.breaks < (self.last_joins_at or 0):

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from nextsym.contract import Averageable, Cost, Purpose, State, Tick, Windows, no_tick
+from nextsym.contract import Averageable, Cost, Purpose, State, Tick, Windows, no_tick, spans
 from nextsym.forecast import Forecast
 from nextsym.renewal.ages import (
     AGE,
@@ -85,16 +85,14 @@ class HazardState(State[Forecast]):
 
     def advance_charged(self, stream: Stream, tick: Tick = no_tick) -> tuple[Floats, Floats]:
         logs = np.empty((2, len(stream)))
-        for at in range(0, len(stream), _PIECE):
-            tick(at / len(stream))
-            np.log(self._learn(stream[at : at + _PIECE]), out=logs[:, at : at + _PIECE])
+        for span, _ in spans(len(stream), _PIECE, tick):
+            np.log(self._learn(stream[span]), out=logs[:, span])
         return logs[0], logs[1]
 
     def absorb(self, stream: Stream, tick: Tick = no_tick) -> float:
         gain = 0.0
-        for at in range(0, len(stream), _PIECE):
-            tick(at / len(stream))
-            gain += float(np.log(self._learn(stream[at : at + _PIECE])[1]).sum())
+        for span, _ in spans(len(stream), _PIECE, tick):
+            gain += float(np.log(self._learn(stream[span])[1]).sum())
         return gain
 
     def _learn(self, piece: Stream) -> Floats:
@@ -126,10 +124,8 @@ class HazardWindows(Windows[Forecast]):
         self._stop = len(stream)
         self._ages = np.empty(len(stream) + 1, np.int64)
         clock = np.zeros(CLOCK_SIZE)
-        for at in range(0, len(stream), _PIECE):
-            self._ages[at : at + _PIECE + 1] = follow(stream[at : at + _PIECE], model.rules, clock)[
-                0
-            ]
+        for span, _ in spans(len(stream), _PIECE, no_tick):
+            self._ages[span.start : span.stop + 1] = follow(stream[span], model.rules, clock)[0]
         self._clocks = backward_clocks(len(stream))
         self._table = model.empty_table
         # In the longest window so far: the gaps' log evidence, and the hazard once it has an age.
@@ -143,10 +139,9 @@ class HazardWindows(Windows[Forecast]):
         )
         # Entry i is as things stood after i of the new trials.
         hazards, probabilities = np.full(len(ages) + 1, self._hazard), np.ones((1, len(ages) + 1))
-        for at in range(0, len(ages), _PIECE):
-            tick(at / len(ages))
-            self._table, hazards[at + 1 : at + 1 + _PIECE] = self._model.learn(
-                self._table, ages[at : at + _PIECE], outcomes[at : at + _PIECE]
+        for span, _ in spans(len(ages), _PIECE, tick):
+            self._table, hazards[1:][span] = self._model.learn(
+                self._table, ages[span], outcomes[span]
             )
         settle(ages, outcomes, hazards[1:], probabilities[:, 1:])
         gap_evidences = self._gap_evidence + np.log(probabilities[0]).cumsum()

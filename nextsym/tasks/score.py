@@ -35,7 +35,7 @@ class ScoreTask(SequenceTask):
         except ImpossibleSymbol as error:
             raise self._impossible(first + error.index) from None
         if cache and len(scored):
-            cache.put(self._family(), self.codes, state.dump())
+            cache.put(self._family, self.codes, state.dump())
         observed = scored >= 0
         bits = np.abs(logs) / log(2)
         count, total = int(observed.sum()), float(bits.sum(where=observed))

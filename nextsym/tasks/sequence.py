@@ -3,6 +3,7 @@
 import json
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from nextsym.contract import Cost, Purpose, State, Tick, no_tick
 from nextsym.errors import InvalidRequest
 from nextsym.forecast import Forecast
 from nextsym.hmm.known import ImpossibleSymbol
-from nextsym.learned import Learned, Setup
+from nextsym.learned import Learned, Setup, leaves_run_empty
 from nextsym.limits import Limits
 from nextsym.listing import labelled_parts
 from nextsym.requests import SequenceRequest
@@ -79,10 +80,7 @@ class SequenceTask(Task):
         result, state = self._run(None if self.after else cache, tick)
         if state is None:
             return Outcome(result)
-        if len(self.codes):
-            run_is_empty = bool(self.codes[-1] == BREAK)
-        else:
-            run_is_empty = self.after.run_is_empty if self.after else True
+        run_is_empty = leaves_run_empty(self.codes, self.after)
         return Outcome(result, Learned(self.setup, state, self.shape, run_is_empty))
 
     def _learning_cost(self, shape: Shape, purpose: Purpose) -> Cost:
@@ -107,6 +105,7 @@ class SequenceTask(Task):
         seconds = branches * (longest.step_seconds + 2e-5 + 1e-8 * size)
         return Cost(seconds, longest.bytes * copies, 0)
 
+    @cached_property
     def _family(self) -> bytes:
         """All that a state depends on beside the codes."""
         setup = self.setup
@@ -123,7 +122,7 @@ class SequenceTask(Task):
     ) -> tuple[State[Forecast], int]:
         """The state after `codes[:stop]`, and how many symbols were not recomputed."""
         codes, model = self.codes[:stop], self.setup.model
-        found = cache.longest(self._family(), codes) if cache and stop else None
+        found = cache.longest(self._family, codes) if cache and stop else None
         if found:
             done, state = found[0], model.load(found[1])
             cached = int(np.count_nonzero(codes[:done] != BREAK))
@@ -137,7 +136,7 @@ class SequenceTask(Task):
             except ImpossibleSymbol as error:
                 raise self._impossible(done + error.index) from None
             if cache:
-                cache.put(self._family(), codes, state.dump())
+                cache.put(self._family, codes, state.dump())
         return state, cached
 
     def _impossible(self, index: int) -> InvalidRequest:
