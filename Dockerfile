@@ -16,7 +16,7 @@ USER 10001
 WORKDIR /home/nextsym
 # Kernels are compiled for the building machine's CPU type. On another they compile again at start.
 ENV PATH=/opt/nextsym/bin:$PATH NUMBA_CACHE_DIR=/home/nextsym/kernels
-RUN python -m worker.warmup
+RUN python -m nextsym_worker.warmup
 EXPOSE 8000
 ENTRYPOINT ["nextsym"]
 CMD ["serve", "--host", "0.0.0.0"]

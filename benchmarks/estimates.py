@@ -18,8 +18,8 @@ from pydantic import BaseModel
 from benchmarks.harness import Targets, print_table
 from benchmarks.interfaces import KNOWN
 from nextsym import Limits, OverLimit
-from nextsym.planner import plan
-from worker.kinds import KINDS
+from nextsym.inference.planner import plan
+from nextsym.schemas.kinds import KINDS
 
 EXACT = {"type": "hmm", "method": "exact"}
 # name: (route, fields, alphabet size, length)
@@ -53,7 +53,7 @@ def request(name: str, length: int) -> BaseModel:
         if size
         else {"sequence": rng.normal(size=length)}
     )
-    return KINDS[route].request(**data, **fields)
+    return KINDS[route[1:].replace("/", "_")].request(**data, **fields)
 
 
 def resident_bytes(field: str) -> int:

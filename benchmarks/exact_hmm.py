@@ -15,13 +15,13 @@ import psutil
 
 import nextsym
 from benchmarks.harness import Targets, print_table, seconds
-from nextsym.hmm.exact import ExactHmm
-from nextsym.hmm.priors import row_priors
-from nextsym.planner import plan
-from nextsym.requests import PredictRequest
-from nextsym.stream import BREAK, Codes, Floats, Shape
-from worker.storage.prefixes import Levels, Prefixes
-from worker.storage.shelf import MemoryShelf
+from nextsym.data.stream import BREAK, Codes, Floats, Shape
+from nextsym.inference.planner import plan
+from nextsym.models.hmm.exact import ExactHmm
+from nextsym.models.hmm.priors import row_priors
+from nextsym.schemas.requests import PredictRequest
+from nextsym_worker.storage.prefixes import Levels, Prefixes
+from nextsym_worker.storage.store import MemoryStore
 
 
 def dictionary_program(symbols: list[int], states: int, size: int) -> Floats:
@@ -140,8 +140,8 @@ def one_more_symbol(targets: Targets) -> None:
     expected = by_symbol(nextsym.predict(bits, **fields(2, 2)))
 
     def after_400() -> float:
-        shelf = MemoryShelf(1 << 30, 60.0, lambda arrays: sum(a.nbytes for a in arrays.values()))
-        levels, answers = Levels(shelf, None), []
+        store = MemoryStore(1 << 30, 60.0, lambda arrays: sum(a.nbytes for a in arrays.values()))
+        levels, answers = Levels(store, None), []
         through_cache(bits[:400], levels)
         elapsed = seconds(lambda: answers.append(through_cache(bits, levels)), 1)
         assert answers[0].cached_symbols == 400

@@ -10,10 +10,10 @@ from pathlib import Path
 from rich.progress import Progress
 
 from benchmarks import peers
-from nextsym.contract import Tick, portion
+from nextsym.core.contract import Tick, portion
+from nextsym.data.stream import Codes, Floats
 from nextsym.risk import Predictor, Risk, measure, named_predictor, named_source, write_csv
-from nextsym.risk_plot import plot
-from nextsym.stream import Codes, Floats
+from nextsym.risk.plot import plot
 
 FOLDER = Path(__file__).parents[1] / "docs" / "figures"
 ADD_ONE = "markov:order=1,prior=1"

@@ -13,9 +13,9 @@ from scipy.stats import binom
 import nextsym
 from benchmarks import peers
 from benchmarks.harness import Targets, print_table
-from nextsym.real.task import LISTED_TERMS, gaussian_hmm
-from nextsym.real.units import Units
-from nextsym.stream import Floats
+from nextsym.data.stream import Floats
+from nextsym.data.units import Units
+from nextsym.inference.tasks.real import LISTED_TERMS, gaussian_hmm
 
 FILES = ("geyser_waiting.txt", "sp500_returns.txt")
 PEER_STATE_COUNTS = (2, 3, 4)

@@ -18,8 +18,8 @@ import nextsym
 from benchmarks import peers
 from benchmarks.harness import Targets, print_table
 from benchmarks.hmm_families import FAMILIES, TUNED_ON
-from nextsym.sources.chains import Hmm
-from nextsym.stream import Codes, Floats
+from nextsym.data.stream import Codes, Floats
+from nextsym.risk.sources.chains import Hmm
 
 # BIC chooses among these, and the true count.
 PEER_STATE_COUNTS = {1, 2, 3, 4, 6, 8}

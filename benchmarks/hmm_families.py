@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nextsym.sources.chains import Hmm
-from nextsym.stream import Floats
+from nextsym.data.stream import Floats
+from nextsym.risk.sources.chains import Hmm
 
 Rng = np.random.Generator
 

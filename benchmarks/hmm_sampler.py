@@ -8,8 +8,8 @@ import numpy as np
 import nextsym
 from benchmarks.harness import Targets, print_table, seconds
 from benchmarks.hmm_families import FAMILIES
-from nextsym.hmm.sampled import sampled_hmm
-from nextsym.stream import Codes, Shape
+from nextsym.data.stream import Codes, Shape
+from nextsym.models.hmm.sampled import sampled_hmm
 
 SOURCES = (
     "2 states, random rows",

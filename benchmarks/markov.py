@@ -36,7 +36,7 @@ def main() -> None:
     print_table(["prior", *(f"ns a symbol, n = {n:,}" for n in LENGTHS)], rows)
     # Every context is new in both, though one alphabet allows 3e16 of them and the other 3e8.
     wide, narrow = (peak_bytes(rng.integers(0, size, 10**5), size) for size in (2000, 50))
-    print(f"Order 5 over 2,000 labels: {wide / 10**5:.0f} bytes a context at the peak.\n")
+    print(f"Submission 5 over 2,000 labels: {wide / 10**5:.0f} bytes a context at the peak.\n")
     targets.at_most("order 5: memory for 2,000 labels over 50", wide / narrow, 1.5)
     targets.finish()
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from hmmlearn.hmm import CategoricalHMM, GaussianHMM
 
-from nextsym.stream import Codes, Floats
+from nextsym.data.stream import Codes, Floats
 
 STARTS = 5
 _SETTINGS = {"n_iter": 200, "tol": 1e-3, "implementation": "scaling"}

@@ -9,9 +9,9 @@ from scipy.special import rel_entr
 
 import nextsym
 from benchmarks.harness import Targets, print_table
-from nextsym.sources import Renewal
-from nextsym.sources.families import HardRenewalSource, RenewalSource
-from nextsym.stream import Codes, Floats
+from nextsym.data.stream import Codes, Floats
+from nextsym.risk.sources import Renewal
+from nextsym.risk.sources.families import HardRenewalSource, RenewalSource
 
 SHAPES = ("geometric", "negative_binomial", "heavy_tailed", "near_periodic")
 METHODS = ("harmonic", "adaptive")

@@ -3,8 +3,8 @@
 from nextsym.api import Predictor, generate, predict, predict_real, score, score_real
 from nextsym.errors import InvalidRequest, OverLimit, RequestError
 from nextsym.limits import Limits
-from nextsym.real.schemas import RealPrediction, RealScore
-from nextsym.results import Generation, Prediction, Score
+from nextsym.schemas.real import RealPrediction, RealScore
+from nextsym.schemas.results import Generation, Prediction, Score
 
 __all__ = [
     "Generation",

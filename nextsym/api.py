@@ -7,14 +7,14 @@ import numpy as np
 from pydantic import BaseModel
 
 from nextsym.errors import InvalidRequest
-from nextsym.learned import Learned
+from nextsym.inference.learned import Learned
+from nextsym.inference.planner import plan
+from nextsym.inference.task import Outcome
 from nextsym.limits import DEFAULT_LIMITS, Limits
-from nextsym.planner import plan
-from nextsym.real.schemas import RealPrediction, RealPredictRequest, RealScore, RealScoreRequest
-from nextsym.requests import GenerateRequest, PredictRequest, ScoreRequest
-from nextsym.results import Answer, Generation, Prediction, Score
-from nextsym.task import Outcome
-from nextsym.validation import from_fields
+from nextsym.schemas.real import RealPrediction, RealPredictRequest, RealScore, RealScoreRequest
+from nextsym.schemas.requests import GenerateRequest, PredictRequest, ScoreRequest
+from nextsym.schemas.results import Answer, Generation, Prediction, Score
+from nextsym.schemas.validation import from_fields
 
 Result = TypeVar("Result", bound=Answer)
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import isfinite
 
-from nextsym.contract import Cost
+from nextsym.core.contract import Cost
+from nextsym.data.stream import Shape
 from nextsym.errors import OverLimit
-from nextsym.stream import Shape
 
 
 @dataclass(frozen=True, slots=True)

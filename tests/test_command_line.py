@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 import nextsym
-from app.cli import cli
+from nextsym_app.cli import cli
 from tests.processes import NEXTSYM, eventually
 
 BITS = np.random.default_rng(0).integers(0, 2, 700).tolist()

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import nextsym
-from nextsym.learned import Learned
-from nextsym.planner import plan
-from nextsym.requests import PredictRequest
+from nextsym.inference.learned import Learned
+from nextsym.inference.planner import plan
+from nextsym.schemas.requests import PredictRequest
 from tests.answers import in_alphabet_order
 
 KNOWN = {

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import nextsym
-from nextsym.models.backoff import Backoff
-from nextsym.models.tree import ContextTree, FixedOrder
-from nextsym.stream import BREAK, MISSING
+from nextsym.data.stream import BREAK, MISSING
+from nextsym.models.counts.backoff import Backoff
+from nextsym.models.counts.tree import ContextTree, FixedOrder
 from tests.answers import in_alphabet_order
 
 

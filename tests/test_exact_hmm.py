@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from scipy.special import betaln, gammaln, logsumexp
 
+from nextsym.data.stream import BREAK, MISSING, Shape
 from nextsym.errors import OverLimit
-from nextsym.hmm.exact import ExactHmm
-from nextsym.hmm.priors import RowPrior
-from nextsym.stream import BREAK, MISSING, Shape
+from nextsym.models.hmm.exact import ExactHmm
+from nextsym.models.hmm.priors import RowPrior
 
 LAPLACE = (RowPrior("laplace", 1.0, 1.0, 0.0, 1.0),)
 MIXED = (

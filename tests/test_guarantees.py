@@ -8,12 +8,12 @@ import pytest
 from scipy.special import gammaln, xlogy
 
 import nextsym
-from nextsym.bounds import dirichlet_regret, markov_bound
-from nextsym.hmm.exact import ExactHmm
-from nextsym.hmm.priors import row_priors
-from nextsym.models.markov import markov_model
+from nextsym.core.bounds import dirichlet_regret, markov_bound
+from nextsym.models.counts.markov import markov_model
+from nextsym.models.hmm.exact import ExactHmm
+from nextsym.models.hmm.priors import row_priors
 from nextsym.risk import divergence, measure, named_predictor, named_source
-from nextsym.sources import Hmm, Markov, Renewal
+from nextsym.risk.sources import Hmm, Markov, Renewal
 from tests.answers import in_alphabet_order
 from tests.test_sources import probabilities
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from app.reading import read
-from app.reading.options import Format, ReadError, ReadOptions, Step
+from nextsym_app.reading import read
+from nextsym_app.reading.options import Format, ReadError, ReadOptions, Step
 
 SESSIONS = "session,page\ns1,home\ns2,home\ns1,my cart\ns2,café\ns1,paid\ns2,home\n"
 BY_SESSION = {"column": ["page"], "group": "session"}

@@ -8,13 +8,13 @@ import pytest
 from scipy import special, stats
 
 import nextsym
-from nextsym.hmm.priors import transition_priors
-from nextsym.planner import plan
+from nextsym.core.real_forecast import RealForecast
+from nextsym.inference.planner import plan
+from nextsym.inference.tasks.real import LISTED_TERMS, gaussian_hmm
+from nextsym.models.hmm.priors import transition_priors
 from nextsym.real import gaussian
-from nextsym.real.forecast import RealForecast
-from nextsym.real.schemas import RealPredictRequest
-from nextsym.real.task import LISTED_TERMS, gaussian_hmm
-from nextsym.sources.chains import GaussianHmm
+from nextsym.risk.sources.chains import GaussianHmm
+from nextsym.schemas.real import RealPredictRequest
 
 
 def regimes(length, seed=0, coordinates=1):

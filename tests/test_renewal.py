@@ -9,11 +9,11 @@ import pytest
 from scipy.special import betaln, xlogy
 
 import nextsym
-from nextsym.bounds import harmonic_regret
+from nextsym.core.bounds import harmonic_regret
+from nextsym.data.stream import BREAK, MISSING
 from nextsym.errors import InvalidRequest
-from nextsym.renewal import renewal_model, tree
-from nextsym.renewal.harmonic import Harmonic
-from nextsym.stream import BREAK, MISSING
+from nextsym.models.renewal import renewal_model, tree
+from nextsym.models.renewal.harmonic import Harmonic
 
 
 def from_gaps(gaps):

@@ -11,9 +11,9 @@ from scipy.stats import binom, norm
 from typer.testing import CliRunner
 
 import nextsym
-from app.commands.risk import risk
 from nextsym.risk import divergence, measure, named_predictor, named_source
-from nextsym.sources import GaussianHmm, Source
+from nextsym.risk.sources import GaussianHmm, Source
+from nextsym_app.cli.risk import risk
 from tests.test_sources import probabilities
 
 

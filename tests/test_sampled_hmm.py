@@ -5,17 +5,17 @@ import pytest
 from scipy import stats
 
 import nextsym
-from nextsym.hmm.exact import ExactHmm
-from nextsym.hmm.priors import DirichletPrior, row_priors
-from nextsym.hmm.sampled import gibbs, sampled_hmm
-from nextsym.hmm.sampled.cloud import POPULATIONS, ancestors
-from nextsym.hmm.sampled.dirichlet import draw_rows, prior_table
-from nextsym.hmm.sampled.lanes import WIDTH, lane_zeros
-from nextsym.hmm.sampled.sampler import Sampler
-from nextsym.hmm.sampled.variates import counter_for
-from nextsym.mixture.ladder import Ladder
-from nextsym.sources.chains import Hmm
-from nextsym.stream import BREAK, MISSING, Shape
+from nextsym.data.stream import BREAK, MISSING, Shape
+from nextsym.models.hmm.exact import ExactHmm
+from nextsym.models.hmm.priors import DirichletPrior, row_priors
+from nextsym.models.hmm.sampled import gibbs, sampled_hmm
+from nextsym.models.hmm.sampled.dirichlet import draw_rows, prior_table
+from nextsym.models.hmm.sampled.lanes import WIDTH, lane_zeros
+from nextsym.models.hmm.sampled.particles import POPULATIONS, ancestors
+from nextsym.models.hmm.sampled.sampler import Sampler
+from nextsym.models.hmm.sampled.variates import counter_for
+from nextsym.models.mixture.suspension import Suspension
+from nextsym.risk.sources.chains import Hmm
 from tests.answers import in_alphabet_order
 
 STICKY = Hmm(np.array([[0.9, 0.1], [0.2, 0.8]]), np.array([[0.85, 0.15], [0.25, 0.75]]))
@@ -108,10 +108,10 @@ def test_cutting_long_data_into_pieces_changes_no_draw(monkeypatch):
     codes, forecasts = gapped(60), []
     refresh = Sampler.refreshed
 
-    def one_block(self, cloud, stream, previous, tick):
+    def one_block(self, particles, stream, previous, tick):
         # Blocks take turns at the random stream within each piece, so only one can match.
         monkeypatch.setattr(self.schedule, "particles", lambda _: WIDTH)
-        return refresh(self, cloud, stream, previous, tick)
+        return refresh(self, particles, stream, previous, tick)
 
     monkeypatch.setattr(Sampler, "refreshed", one_block)
     for piece in (1000, 5, 1):
@@ -141,10 +141,10 @@ def test_climbs_to_a_state_count_that_the_data_need():
     assert state.predict().probabilities[0] > 0.9
 
 
-def test_the_ladder_runs_the_leader_and_its_rivals():
-    ladder = Ladder(opens=(0, 0, 0, 0, 0, 0, 5000), tried=2)
+def test_the_suspension_runs_the_leader_and_its_rivals():
+    suspension = Suspension(opens=(0, 0, 0, 0, 0, 0, 5000), tried=2)
     log_weights = np.array([-90, -5, -np.inf, -2, 0, -np.inf, -np.inf, -300])
-    assert np.flatnonzero(ladder.wanted(log_weights, 1024)).tolist() == [1, 3, 4, 5, 7]
+    assert np.flatnonzero(suspension.wanted(log_weights, 1024)).tolist() == [1, 3, 4, 5, 7]
 
 
 @pytest.mark.parametrize(

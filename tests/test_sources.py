@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import chi2, multivariate_normal
 
 from nextsym.risk import named_source
-from nextsym.sources import GaussianHmm, Hmm, NoisyParity, Renewal
+from nextsym.risk.sources import GaussianHmm, Hmm, NoisyParity, Renewal
 
 DISCRETE = [
     "iid:symbols=3",

@@ -1,1 +1,1 @@
-"""Models whose predictions have a closed form."""
+"""Every model, and the catalog that says which one a spec stands for."""

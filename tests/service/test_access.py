@@ -5,11 +5,11 @@ import logging
 
 import pytest
 
-from app.access import check_listening
+from nextsym_app.access import check_listening
+from nextsym_worker.logs import JsonLines
+from nextsym_worker.settings import Settings
 from tests.processes import eventually
 from tests.service.requests import SHORT, assert_problem, long_job, quick_job
-from worker.logs import JsonLines
-from worker.settings import Settings
 
 KEYS = ["first-key-0123456789", "second-key-0123456789"]
 FIRST, SECOND = ({"headers": {"Authorization": f"Bearer {key}"}} for key in KEYS)

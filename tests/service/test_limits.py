@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from nextsym_worker.jobs.admission import Admission
+from nextsym_worker.jobs.job import Job
+from nextsym_worker.settings import Settings
 from tests.processes import eventually
 from tests.service.requests import SHORT, assert_problem, assert_right, long_job, quick_job
-from worker.jobs.admission import Admission
-from worker.jobs.job import Job
-from worker.settings import Settings
 
 TIGHT = {
     "max_body_bytes": "1MiB",

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from nextsym.schemas.kinds import KINDS
+from nextsym_worker.settings import Settings, variable
 from tests.processes import eventually
 from tests.service.requests import SHORT, quick_job
-from worker.kinds import KINDS
-from worker.settings import Settings, variable
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -48,7 +48,7 @@ def test_metrics_count_requests_jobs_and_the_cache(server):
 def test_the_workers_health_check_sees_a_live_worker(redis_server, cluster):
     def check(url):
         environment = redis_server.worker.environment | {"NEXTSYM_REDIS_URL": url}
-        return subprocess.Popen([sys.executable, "-m", "worker.health"], env=environment)
+        return subprocess.Popen([sys.executable, "-m", "nextsym_worker.health"], env=environment)
 
     checks = [check(redis_server.redis.url), check(cluster.redis().url)]
     assert [process.wait() for process in checks] == [0, 1]
@@ -65,7 +65,8 @@ def test_the_documents_examples_work(embedded_server):
     document = embedded_server.http.get("/openapi.json").json()
     schemas = document["components"]["schemas"]
     assert set(re.findall(r'#/components/schemas/(\w+)"', json.dumps(document))) == set(schemas)
-    for route, kind in KINDS.items():
+    for name, kind in KINDS.items():
+        route = "/" + name.replace("_", "/")
         assert document["paths"][route]["post"]["operationId"]
         for example in schemas[kind.request.__name__]["examples"]:
             result = embedded_server.result(example, route)

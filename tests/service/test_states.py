@@ -5,17 +5,17 @@ import time
 
 import pytest
 
+from nextsym_worker.engine import Engine, Submission
+from nextsym_worker.problems import Refusal
+from nextsym_worker.settings import Settings
+from nextsym_worker.storage.shared import Stores
 from tests.service.requests import assert_problem, assert_right, bits
-from worker.engine import Engine, Order
-from worker.problems import Refusal
-from worker.settings import Settings
-from worker.storage.stores import Stores
 
 HMM = {"type": "hmm", "states": 2, "method": "sampled"}
 
 
 def ask(engine, **fields):
-    done = engine.run("job", Order("/predict", "", json.dumps(fields).encode()))
+    done = engine.run("job", Submission("/predict", "", json.dumps(fields).encode()))
     return json.loads(done.result)
 
 

@@ -1,1 +1,0 @@
-"""The command line's commands. They import numba and the service only when they run."""

@@ -1,0 +1,150 @@
+"""Results for a person to read. Labels are shown as text, never as markup or control codes."""
+
+from typing import Any
+
+from rich.bar import Bar
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from nextsym_app.reading.options import Step, counted
+
+_BAR_WIDTH = 30
+_MOST_ROWS = 20
+_HORIZON_SYMBOLS = 4
+
+
+def plain(text: object) -> Text:
+    """Control characters are escaped, so that a file cannot drive the terminal."""
+    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text)))
+
+
+def _label(symbol: object) -> Text:
+    text = str(symbol)
+    return plain(repr(text) if text != text.strip() or not text else text)
+
+
+def _percent(probability: float) -> str:
+    if probability > 0.9995:
+        return "100%" if probability >= 1 - 1e-12 else "> 99.9%"
+    return f"{probability:.1%}" if probability >= 0.001 else f"{100 * probability:.2g}%"
+
+
+def _table(*headers: str | Text) -> Table:
+    columns = [Column(header, justify="right" if i else "left") for i, header in enumerate(headers)]
+    return Table(*columns, box=None, pad_edge=False)
+
+
+def _spread(count: int) -> list[int]:
+    """At most ten evenly spaced indices, the first and the last included."""
+    return sorted({0, *range(count - 1, 0, -max(-(-count // 9), 1))})
+
+
+def show(result: dict[str, Any], step: Step | None, every_row: bool) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    match result["kind"]:
+        case "prediction":
+            _show_prediction(console, result, step, every_row)
+        case "score":
+            _show_score(console, result)
+        case "generation":
+            for symbols in result["continuations"]:
+                joint = "" if all(isinstance(s, str) and len(s) == 1 for s in symbols) else " "
+                console.print(
+                    plain(joint.join("?" if s is None else str(s) for s in symbols)), soft_wrap=True
+                )
+        case "real_prediction":
+            _show_real_prediction(console, result)
+        case "real_score":
+            scored, mean = counted(result["scored"], "value"), result["mean_log_density"] or 0
+            console.print(f"Mean log density {mean:.4f} over {scored}.")
+    if "model" in result:
+        options = ", ".join(
+            f"{k} {v}"
+            for k, v in result["model"].items()
+            if k != "type" and isinstance(v, str | int | float)
+        )
+        console.print(plain(f"Model: {result['model']['type']}{options and f' ({options})'}."))
+    parts = [f"{p['name']} {p['weight']:.0%}" for p in result["components"] if p["weight"] >= 0.01]
+    if parts:
+        console.print(f"Explained by: {'; '.join(parts[:5])}.")
+
+
+def _show_prediction(
+    console: Console, result: dict[str, Any], step: Step | None, every_row: bool
+) -> None:
+    def name(symbol: object) -> Text:
+        return Text("event" if symbol else "no event") if step else _label(symbol)
+
+    entries = result["distribution"][: None if every_row else _MOST_ROWS]
+    rows = [(name(entry["symbol"]), entry["probability"]) for entry in entries]
+    if len(entries) < result["alphabet_size"]:
+        rows.append((Text("(others)", "dim"), max(1 - sum(p for _, p in rows), 0)))
+    table = _table(f"Next {step or 'symbol'}", "Probability", "")
+    for label, probability in rows:
+        table.add_row(
+            label, _percent(probability), Bar(1, 0, probability, width=_BAR_WIDTH, color="cyan")
+        )
+    console.print(table, "")
+    if steps := result["horizon"]:
+        symbols = [1] if step else [e["symbol"] for e in steps[-1]["occurred"][:_HORIZON_SYMBOLS]]
+        console.print(_horizon(steps, {symbol: name(symbol) for symbol in symbols}, step), "")
+        if step:
+            chance = _percent(_chance(steps[-1]["occurred"], 1) or 0.0)
+            console.print(
+                f"Chance of an event in the next {counted(len(steps), step)}: {chance}",
+                style="bold",
+            )
+        elif error := steps[-1]["standard_error"]:
+            console.print(f"The last step's standard error is at most {_percent(error)}.")
+    console.print(f"Entropy: {result['entropy_bits']:.3f} bits.")
+    if (result["standard_error"] or 0) >= 0.0005:
+        console.print(f"Sampling error: ±{_percent(result['standard_error'])}.")
+    if result["novel_probability"] is not None:
+        console.print(
+            f"Chance of a symbol not seen so far: {_percent(result['novel_probability'])}."
+        )
+    if bound := result["guarantee"]:
+        scope = "here" if bound["scope"] == "this_prediction" else "on average over positions"
+        console.print(
+            f"Guarantee: at most {bound['excess_bits']:.3g} bits of expected error {scope}, "
+            f"for {bound['sources']}."
+        )
+
+
+def _chance(entries: list[dict[str, Any]], symbol: object) -> float | None:
+    return next((entry["probability"] for entry in entries if entry["symbol"] == symbol), None)
+
+
+def _horizon(steps: list[dict[str, Any]], names: dict[object, Text], step: Step | None) -> Table:
+    headers = [name + suffix for name in names.values() for suffix in (" then", " by then")]
+    table = _table((step or "step").capitalize(), *headers)
+    for index in _spread(len(steps)):
+        lists = steps[index]["distribution"], steps[index]["occurred"]
+        chances = [_chance(entries, symbol) for symbol in names for entries in lists]
+        table.add_row(str(index + 1), *("" if p is None else _percent(p) for p in chances))
+    return table
+
+
+def _show_score(console: Console, result: dict[str, Any]) -> None:
+    if surprises := result["surprise_bits"]:
+        table = _table("Most surprising position (from 1)", "Bits")
+        ranked = sorted(range(len(surprises)), key=lambda index: -(surprises[index] or 0))
+        for index in ranked[:10]:
+            table.add_row(f"{index + 1:,}", f"{surprises[index] or 0:.2f}")
+        console.print(table, "")
+    console.print(
+        f"{result['bits_per_symbol']:.4f} bits a symbol: {result['total_bits']:,.1f} bits for "
+        f"{counted(result['symbols'], 'symbol')} of an alphabet of {result['alphabet_size']:,}."
+    )
+
+
+def _show_real_prediction(console: Console, result: dict[str, Any]) -> None:
+    rows = {"mean": result["mean"], "standard deviation": result["standard_deviation"]}
+    rows |= {f"{100 * q['probability']:g}% quantile": q["value"] for q in result["quantiles"]}
+    table = _table("Next value", "")
+    for name, value in rows.items():
+        table.add_row(
+            name, "  ".join(f"{x:.6g}" for x in (value if isinstance(value, list) else [value]))
+        )
+    console.print(table, "")

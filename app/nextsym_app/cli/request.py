@@ -1,0 +1,120 @@
+"""From files and flags to a request's fields."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from nextsym_app.cli.flags import DataFlags, ModelFlags
+from nextsym_app.reading import read
+from nextsym_app.reading.options import ReadError, Reading, ReadOptions
+
+# With no --model, the first of these flags that is given names it.
+_IMPLIED_MODELS = {
+    "states": "hmm",
+    "order": "markov",
+    "event": "renewal",
+    "max_order": "context",
+    "start": "known_hmm",
+}
+
+
+class CommandError(Exception):
+    """Ends the command with this message."""
+
+
+def read_files(data: DataFlags, options: ReadOptions) -> tuple[Reading, list[str]]:
+    """The runs of all the files, and a line on how each was read."""
+    readings, notes = [], []
+    for path in [*(data.history or ()), data.file]:
+        readings.append(_read_file(path, options))
+        notes.append(f"Read {_name(path)} as {readings[-1].how}.")
+    reading = readings[-1]
+    reading.runs = [run for each in readings for run in each.runs]
+    if data.given is not None:
+        reading.runs.append(_labels(data.given, reading, "--given"))
+    return reading, notes
+
+
+def _name(path: Path) -> str:
+    return "standard input" if str(path) == "-" else str(path)
+
+
+def _read_file(path: Path, options: ReadOptions) -> Reading:
+    try:
+        return read(
+            sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes(), path.name, options
+        )
+    except OSError as error:
+        raise CommandError(f"{path}: {error.strerror}.") from None
+    except ReadError as error:
+        raise CommandError(f"{_name(path)}: {error}") from None
+
+
+def request_fields(reading: Reading, data: DataFlags, model: ModelFlags) -> dict[str, Any]:
+    """What the file gives, overridden by the flags."""
+    fields = reading.request_fields()
+    if reading.is_real and "history" in fields:
+        raise CommandError("Real values form one run, so they take no --group or --history.")
+    if data.alphabet is not None:
+        fields["alphabet"] = _labels(data.alphabet, reading, "--alphabet", may_be_joined=True)
+    if data.seed is not None:
+        fields["seed"] = data.seed
+    flags = {name: value for name, value in asdict(model).items() if value is not None}
+    if reading.is_real:
+        if flags.pop("model", "hmm") not in ("hmm", "auto"):
+            raise CommandError("The values are real, and only hmm fits those. Or pass --labels.")
+        return fields | flags
+    return fields | {"model": _model(flags, fields.get("model"), reading)} if flags else fields
+
+
+def _model(flags: dict[str, Any], in_file: Any, reading: Reading) -> dict[str, Any]:
+    implied = next((kind for flag, kind in _IMPLIED_MODELS.items() if flag in flags), None)
+    model = flags.pop("model", None) or in_file or implied
+    if model is None:
+        raise CommandError(f"--{next(iter(flags))} needs a --model.")
+    if isinstance(model, str):
+        model = _json(model, "--model") if model.lstrip().startswith("{") else {"type": model}
+    for name in flags.keys() & {"start", "transition", "emission"}:
+        flags[name] = _json(flags[name], f"--{name}")
+    if flags.get("prior", "adaptive") != "adaptive":
+        try:
+            flags["prior"] = float(flags["prior"])
+        except ValueError:
+            raise CommandError("--prior must be adaptive or a number.") from None
+    if "event" in flags:
+        flags["event"] = _label(flags["event"], reading, "--event")
+    return {**model, **flags} if isinstance(model, dict) else flags
+
+
+def _json(text: str, flag: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise CommandError(f"{flag} is not JSON: {error}.") from None
+
+
+def _first_symbol(reading: Reading) -> Any:
+    symbols = (symbol for run in reading.runs if isinstance(run, str | list) for symbol in run)
+    return next((symbol for symbol in symbols if symbol is not None), None)
+
+
+def _label(text: str, reading: Reading, flag: str) -> str | int:
+    """A flag's symbol, with the type of the file's."""
+    if not isinstance(_first_symbol(reading), int):
+        return text
+    try:
+        return int(text)
+    except ValueError:
+        raise CommandError(f"The symbols are integers, and {flag} has {text!r}.") from None
+
+
+def _labels(text: str, reading: Reading, flag: str, may_be_joined: bool = False) -> Any:
+    if text.startswith("["):
+        return _json(text, flag)
+    is_text = isinstance(reading.runs[0], str)
+    if not text or (is_text and not may_be_joined):
+        return list(text)
+    parts = list(text) if may_be_joined and "," not in text else map(str.strip, text.split(","))
+    return [_label(part, reading, flag) for part in parts]

@@ -1,0 +1,104 @@
+"""Prometheus metrics. Those of jobs and stores describe the whole service, not this process."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import fields
+from itertools import accumulate
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Metric,
+    ProcessCollector,
+    generate_latest,
+)
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+
+from nextsym_app.access_log import AccessLog
+from nextsym_app.service import Service
+from nextsym_worker.engine_process import EngineDied
+from nextsym_worker.jobs.job_queue import JOB_SECONDS_BUCKETS
+from nextsym_worker.problems import Unreachable
+
+_CACHE_OUTCOMES = ("answer", "prefix", "miss")
+
+
+class Metrics:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        self.access_log = AccessLog(self._registry)
+        lookups = Counter(
+            "nextsym_inline_cache_lookups",
+            "Requests answered with no job, by what the cache gave.",
+            ("outcome",),
+            registry=self._registry,
+        )
+        self.lookups = {outcome: lookups.labels(outcome) for outcome in _CACHE_OUTCOMES}
+
+    async def render(self) -> bytes:
+        figures = None
+        with suppress(Unreachable):
+            figures = await self._service.board.figures()
+        sizes = await asyncio.to_thread(self._store_sizes)
+        families = [
+            GaugeMetricFamily(
+                "nextsym_queue_up", "Whether jobs can be queued.", figures is not None
+            ),
+            _by("store", GaugeMetricFamily, "nextsym_store_bytes", "Bytes held.", sizes),
+            *(_job_families(figures) if figures else ()),
+        ]
+        self.access_log.flush()
+        return generate_latest(self._registry) + generate_latest(_Fixed(families))
+
+    def _store_sizes(self) -> dict[str, float]:
+        service, sizes = self._service, dict[str, float]()
+        with suppress(EngineDied):
+            sizes["memory"] = service.engine.cache_bytes() + service.child.cache_bytes()
+        for field in fields(service.stores):
+            with suppress(Unreachable):
+                sizes[field.name] = getattr(service.stores, field.name).size()
+        return sizes
+
+
+class _Fixed:
+    def __init__(self, families: list[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families
+
+
+def _by(
+    label: str,
+    kind: type[GaugeMetricFamily | CounterMetricFamily],
+    name: str,
+    about: str,
+    values: dict[str, float],
+) -> Metric:
+    family = kind(name, about, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
+
+
+def _job_families(figures: dict[str, float]) -> Iterator[Metric]:
+    def pick(prefix: str, names: Iterable[str]) -> dict[str, float]:
+        return {name: figures.get(prefix + name, 0.0) for name in names}
+
+    unfinished = pick("", ("queued", "running"))
+    ended = pick("ended:", ("succeeded", "failed", "cancelled"))
+    lookups = pick("cache:", _CACHE_OUTCOMES)
+    yield _by("status", GaugeMetricFamily, "nextsym_jobs", "Unfinished jobs.", unfinished)
+    yield _by("status", CounterMetricFamily, "nextsym_jobs_ended", "Finished jobs.", ended)
+    about = "Jobs, by what the cache gave."
+    yield _by("outcome", CounterMetricFamily, "nextsym_job_cache_lookups", about, lookups)
+    yield GaugeMetricFamily("nextsym_queued_bytes", "Unfinished jobs' bodies.", figures["bytes"])
+    yield GaugeMetricFamily("nextsym_workers", "Workers lately heard from.", figures["workers"])
+    edges = [*map(str, JOB_SECONDS_BUCKETS), "+Inf"]
+    counts = accumulate(pick("bucket:", map(str, range(len(edges)))).values())
+    buckets = list(zip(edges, counts, strict=True))
+    about = "Time that jobs ran."
+    yield HistogramMetricFamily("nextsym_job_seconds", about, buckets, figures.get("seconds", 0.0))

@@ -1,0 +1,1 @@
+"""What every model builds on: the contract, forecasts, bounds and compilation."""

@@ -1,0 +1,1 @@
+"""From a request to its result, written once on the model contract."""

@@ -1,5 +1,0 @@
-"""Mixtures of models, written once."""
-
-from nextsym.mixture.model import Mixture, Part
-
-__all__ = ["Mixture", "Part"]

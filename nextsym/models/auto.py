@@ -1,0 +1,54 @@
+"""The default model: a mixture of every learning model that applies to the alphabet."""
+
+from nextsym.core.contract import Model
+from nextsym.core.forecast import Forecast
+from nextsym.models.counts.context import context_parts
+from nextsym.models.counts.fading import Fading
+from nextsym.models.counts.tree import FixedOrder
+from nextsym.models.hmm.sampled import sampled_hmm
+from nextsym.models.mixture import Mixture, Part
+from nextsym.models.mixture.switching import Switching
+from nextsym.models.renewal import renewal_model
+from nextsym.schemas.specs import ContextSpec
+
+# Models know codes alone, so a result fills in the labels.
+RENEWAL_NAMES = ("renewal of {0}", "renewal of {1}")
+_MAX_ORDER = ContextSpec(type="context").max_order
+_MARKOV_ORDERS = (1, 2, 3, 4)
+_MARKOV_CELLS = 1 << 14  # past this many transitions, add-½ learns too slowly to matter
+_FADING_MEMORIES = (50, 250, 1250)
+_FADING_ALPHABET = 4096  # its counts are dense, and copied at each step from a kept state
+# Up to the first size the HMM runs from the start. Up to the second it joins once it has had
+# a few sightings of each symbol to learn from.
+_HMM_ALPHABET, _LATE_HMM_ALPHABET, _SIGHTINGS = 64, 512, 8
+
+
+def auto_model(alphabet_size: int, seed: int, averaged: bool) -> Model[Forecast]:
+    """With `averaged`, the parts that depend on the order of the data are left out."""
+    parts = _closed_form_parts(alphabet_size, averaged)
+    if alphabet_size > (_HMM_ALPHABET if averaged else _LATE_HMM_ALPHABET):
+        return Mixture(parts) if averaged else Switching(parts)
+    parts.append(Part("hmm", 1.0, sampled_hmm(None, alphabet_size, "adaptive", seed, light=True)))
+    joins_at = 0 if alphabet_size <= _HMM_ALPHABET else _SIGHTINGS * alphabet_size
+    return Mixture(parts) if averaged else Switching(parts, last_joins_at=joins_at)
+
+
+def _closed_form_parts(alphabet_size: int, averaged: bool) -> list[Part[Forecast]]:
+    parts = [Part("iid", 1.0, FixedOrder(alphabet_size, 0, 0.5))]
+    parts += [
+        Part(f"markov, order {order}", 1 / order, FixedOrder(alphabet_size, order, 0.5))
+        for order in _MARKOV_ORDERS
+        if alphabet_size ** (order + 1) <= _MARKOV_CELLS
+    ]
+    parts += context_parts(alphabet_size, _MAX_ORDER, averaged)
+    if alphabet_size <= _FADING_ALPHABET and not averaged:
+        parts += [
+            Part(f"drift over {memory} symbols", 0.2, Fading(alphabet_size, memory))
+            for memory in _FADING_MEMORIES
+        ]
+    if alphabet_size == 2:
+        parts += [
+            Part(name, 0.5, renewal_model("adaptive", event, 0))
+            for event, name in enumerate(RENEWAL_NAMES)
+        ]
+    return parts

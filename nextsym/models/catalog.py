@@ -1,0 +1,82 @@
+"""The model that each spec stands for, once the planner has made its choices."""
+
+from functools import lru_cache
+
+from nextsym.core.contract import Model
+from nextsym.core.forecast import Forecast
+from nextsym.data.alphabet import Alphabet
+from nextsym.models.auto import auto_model
+from nextsym.models.counts.context import context_model
+from nextsym.models.counts.markov import markov_model
+from nextsym.models.hmm.exact import ExactHmm
+from nextsym.models.hmm.known import KnownHmm
+from nextsym.models.hmm.priors import row_priors
+from nextsym.models.hmm.sampled import sampled_hmm
+from nextsym.models.mixture import Mixture, Part
+from nextsym.models.renewal import renewal_model
+from nextsym.schemas.specs import (
+    AnySpec,
+    AutoSpec,
+    ContextSpec,
+    HmmSpec,
+    IidSpec,
+    KnownHmmSpec,
+    Label,
+    MarkovSpec,
+    RenewalSpec,
+)
+
+# Three states end near 30 symbols, too soon for a default.
+_EXACT_STATE_COUNTS = (2, 1)
+
+
+def build(
+    spec: AnySpec,
+    alphabet: Alphabet,
+    declared_order: list[Label] | None,
+    seed: int,
+    length: int,
+    averaged: bool,
+) -> Model[Forecast]:
+    """With `averaged`, parts that cannot visit windows are left out."""
+    if isinstance(spec, KnownHmmSpec):
+        assert declared_order
+        return KnownHmm.checked(spec, [alphabet.codes[label] for label in declared_order])
+    if isinstance(spec, RenewalSpec):
+        return renewal_model(spec.method, alphabet.codes[spec.event], length)
+    return _learning_model(spec, alphabet.size, seed, averaged)
+
+
+@lru_cache(maxsize=256)
+def _learning_model(
+    spec: IidSpec | MarkovSpec | HmmSpec | ContextSpec | AutoSpec,
+    size: int,
+    seed: int,
+    averaged: bool,
+) -> Model[Forecast]:
+    match spec:
+        case IidSpec():
+            return markov_model(size, 0, spec.prior)
+        case MarkovSpec():
+            return markov_model(size, spec.order, spec.prior)
+        case HmmSpec():
+            return _hmm(spec, size, seed)
+        case ContextSpec():
+            return context_model(size, spec.max_order, averaged)
+        case AutoSpec():
+            return auto_model(size, seed, averaged)
+
+
+def _hmm(spec: HmmSpec, size: int, seed: int) -> Model[Forecast]:
+    if spec.method == "markov_approximation":
+        assert spec.order is not None
+        return markov_model(size, spec.order, spec.prior)
+    if spec.method == "sampled":
+        return sampled_hmm(spec.states, size, spec.prior, seed)
+
+    def exact(states: int) -> Model[Forecast]:
+        return ExactHmm(states, size, row_priors(spec.prior, states, size))
+
+    if spec.states is not None:
+        return exact(spec.states)
+    return Mixture([Part(f"{k} state{'s' * (k > 1)}", 1.0, exact(k)) for k in _EXACT_STATE_COUNTS])

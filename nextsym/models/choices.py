@@ -1,0 +1,94 @@
+"""The choices that a spec leaves open, made from the request alone."""
+
+from collections.abc import Callable
+
+from nextsym.core.contract import Cost
+from nextsym.data.alphabet import Alphabet
+from nextsym.data.runs import quoted
+from nextsym.data.stream import Shape
+from nextsym.errors import InvalidRequest
+from nextsym.limits import Limits, check_size
+from nextsym.models.counts.markov import approximation_order
+from nextsym.schemas.specs import (
+    AnySpec,
+    ContextSpec,
+    HmmSpec,
+    KnownHmmSpec,
+    MarkovSpec,
+    RenewalSpec,
+)
+
+_EXACT_SECONDS = 1.0
+
+
+def resolve(
+    spec: AnySpec,
+    alphabet: Alphabet,
+    shape: Shape,
+    limits: Limits,
+    keep: bool,
+    cost_of: Callable[[AnySpec], Cost],
+) -> AnySpec:
+    """The spec, checked, with its method, order and event filled in."""
+    match spec:
+        case MarkovSpec():
+            check_size("model.order", spec.order, limits.order, "symbols of context")
+        case ContextSpec():
+            check_size("model.max_order", spec.max_order, limits.order, "symbols of context")
+        case KnownHmmSpec():
+            check_size("model.start", len(spec.start), limits.states, "states")
+            if not alphabet.declared:
+                fix = "List the symbols in the order of the emission columns."
+                raise InvalidRequest("alphabet", "`known_hmm` needs a declared alphabet.", fix)
+        case RenewalSpec():
+            if keep and spec.method == "nml":
+                raise _cannot_keep("nml", '"adaptive" or "harmonic"')
+            return _with_event(spec, alphabet)
+        case HmmSpec():
+            check_size("model.states", spec.states or 1, limits.states, "states")
+            if spec.method == "markov_approximation":
+                return _with_order(spec, alphabet, shape, limits, keep)
+            if spec.order is not None:
+                cause = 'Only the method "markov_approximation" has an order.'
+                raise InvalidRequest("model.order", cause, "Leave it out.")
+            if spec.method == "auto":
+                may_be_exact = spec.states is not None and not keep and not shape.missing
+                exact = spec.model_copy(update={"method": "exact"})
+                if may_be_exact and _is_quick(cost_of(exact), limits):
+                    return exact
+                return spec.model_copy(update={"method": "sampled"})
+    return spec
+
+
+def _is_quick(cost: Cost, limits: Limits) -> bool:
+    return cost.seconds <= _EXACT_SECONDS and limits.allow(cost)
+
+
+def _cannot_keep(method: str, instead: str) -> InvalidRequest:
+    cause = f'"{method}" depends on the total length, so its state cannot be continued.'
+    return InvalidRequest("keep", cause, f"Use the method {instead}.")
+
+
+def _with_order(
+    spec: HmmSpec, alphabet: Alphabet, shape: Shape, limits: Limits, keep: bool
+) -> HmmSpec:
+    if spec.order is not None:
+        check_size("model.order", spec.order, limits.order, "symbols of context")
+        return spec
+    if keep:
+        raise _cannot_keep("markov_approximation", '"sampled", or set `order`')
+    return spec.model_copy(update={"order": approximation_order(alphabet.size, shape.length)})
+
+
+def _with_event(spec: RenewalSpec, alphabet: Alphabet) -> RenewalSpec:
+    if alphabet.size > 2:
+        cause = f"`renewal` needs two symbols, and there are {alphabet.size}."
+        raise InvalidRequest("model", cause, "Recode the data as event or none, or use `auto`.")
+    event = spec.event
+    if event is None:
+        event = "1" if isinstance(alphabet.labels[0], str) else 1
+    if event not in alphabet.codes:
+        choices = " or ".join(map(quoted, alphabet.labels))
+        cause = f"The event {quoted(event)} is not one of the symbols."
+        raise InvalidRequest("model.event", cause, f"Set it to {choices}.")
+    return spec.model_copy(update={"event": event})

@@ -1,0 +1,103 @@
+"""Variable-order prediction by interpolated back-off, with smoothing that is learned as it goes.
+
+Each context, from the empty one up, refines the prediction of the next shorter one:
+
+    P(y) ∝ (N(y) − D)₊ + r · [y followed this context last time] + e · P_shorter(y)
+
+With r = 0 and e = α + D · (distinct successors), that is Pitman–Yor or Kneser–Ney smoothing.
+Here both are also multiplied by *gates*, which are shared by contexts of like length, counts and
+recent success, start at 1, and follow the gradient of the log loss. The result depends on the
+order of the data, so it cannot visit windows in one pass.
+"""
+
+import numpy as np
+
+from nextsym.core.contract import Cost, Model, Purpose, State, Tick, no_tick
+from nextsym.core.forecast import Forecast
+from nextsym.data.stream import Arrays, Codes, Floats, Shape
+from nextsym.models.counts import backoff_kernels as kernels
+from nextsym.models.counts.table import Table, table_bytes
+
+_EMPTY = Table.nothing(kernels.SLOT)
+_GATES = kernels.fresh_gates()
+# Long contexts differ little from their neighbours, so most lengths are skipped.
+_ORDERS = (0, 1, 2, 3, 4, 5, 6, 8, 11, 16, 24, 36, 54)
+_SYMBOLS_PER_TICK = 1 << 17
+
+
+class Backoff(Model[Forecast]):
+    def __init__(self, alphabet_size: int, max_order: int) -> None:
+        self.alphabet_size = alphabet_size
+        self.orders = np.array([order for order in _ORDERS if order < max_order] + [max_order])
+
+    def start(self) -> State[Forecast]:
+        return _BackoffState(self, Table.over(_EMPTY), _GATES, np.empty(0, np.int32), 0)
+
+    def load(self, arrays: Arrays) -> State[Forecast]:
+        table = Table.load(arrays, kernels.SLOT)
+        gates, recent = arrays["gates"].copy(), arrays["recent"].copy()
+        return _BackoffState(self, table, gates, recent, int(arrays["streak"][0]))
+
+    def cost(self, shape: Shape, purpose: Purpose) -> Cost:
+        length = shape.length
+        memory = table_bytes(3 * length, kernels.SLOT) + 32 * self.alphabet_size
+        seconds = length * (4.5e-7 if length < 3e5 else 8e-7)
+        return Cost(seconds, memory, 1.5e-5 + 1e-8 * self.alphabet_size)
+
+
+class _BackoffState(State[Forecast]):
+    def __init__(
+        self, model: Backoff, table: Table, gates: kernels.Gates, recent: Codes, streak: int
+    ) -> None:
+        self.model = model
+        self.table = table
+        self.gates = gates  # shared with copies, so replaced rather than changed
+        self.recent = recent  # the last `max_order` entries of the stream
+        self.streak = streak  # how many symbols in a row the longest context foresaw
+
+    def advance(self, stream: Codes, tick: Tick = no_tick) -> Floats:
+        model, position = self.model, len(self.recent)
+        codes = np.concatenate((self.recent, stream))
+        logs = np.zeros(len(stream))
+        self.gates = self.gates.copy()
+        while True:
+            position, self.streak = kernels.advance(
+                *self.table.layers,
+                self.gates,
+                model.orders,
+                model.alphabet_size,
+                codes,
+                position,
+                min(position + _SYMBOLS_PER_TICK, len(codes)),
+                self.streak,
+                logs,
+                *kernels.scratch(),
+            )
+            if position == len(codes):
+                break
+            self.table.make_room(3 * len(model.orders))
+            tick(position / len(codes))
+        self.recent = codes[max(len(codes) - model.orders[-1], 0) :].copy()
+        return logs
+
+    def predict(self) -> Forecast:
+        model, (shared, own, _) = self.model, self.table.layers
+        return Forecast(
+            kernels.predict(
+                shared,
+                own,
+                self.gates,
+                model.orders,
+                model.alphabet_size,
+                self.recent,
+                self.streak,
+                *kernels.scratch(),
+            )
+        )
+
+    def copy(self) -> "_BackoffState":
+        return _BackoffState(self.model, self.table.copy(), self.gates, self.recent, self.streak)
+
+    def dump(self) -> Arrays:
+        own = {"gates": self.gates, "recent": self.recent, "streak": np.array([self.streak])}
+        return self.table.dump() | own

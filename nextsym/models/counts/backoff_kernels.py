@@ -1,0 +1,256 @@
+"""Kernels for `nextsym.models.counts.backoff`.
+
+A context's node holds its total count, how many symbols have followed it, and the latest of
+them. With two or more, each has a slot of its own, in a linked list.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextsym.core.compilation import inlined, kernel, uncounted
+from nextsym.data.stream import BREAK, Codes, Floats
+from nextsym.models.counts.table import (
+    ROOT,
+    Slots,
+    claim,
+    has_room,
+    longer_context,
+    read,
+    successor,
+)
+
+# `link` is 1 + the next symbol in the list, or 0 at its end.
+SLOT = np.dtype(
+    [("key", "u8"), ("count", "i4"), ("link", "i4"), ("distinct", "i4"), ("latest", "i4")],
+    align=True,
+)
+
+Integers = NDArray[np.int64]
+Keys = NDArray[np.uint64]
+Gates = NDArray[np.float32]
+
+MOST_LEVELS = 14
+_NEW_LEVELS = 2  # how far past the longest known context one symbol adds nodes
+_DISCOUNT = 0.75
+_CONCENTRATION = 0.25
+_RECENCY = 0.1
+_RATE = 0.5
+_INERTIA = 2.0
+_GATE_RANGE = 1e3
+
+# A gate is two multipliers, for backing off and for the latest symbol, and for each the sum of
+# its squared gradients. A level's three gates come from three tables, laid end to end.
+_BUCKETS, _STREAKS, _DEPTHS = 8, 5, 4
+_BY_COUNTS = MOST_LEVELS * _BUCKETS
+_BY_STREAK = _BY_COUNTS + _DEPTHS * _STREAKS * 2 * 2
+_GATES = _BY_STREAK + _BUCKETS * _BUCKETS * 2
+_BUCKET_OF = np.searchsorted([1, 2, 3, 5, 9, 20, 60], np.arange(62))
+
+# Columns of the scratch array that describes the levels of one position.
+_COUNTED, _LATEST, _ESCAPE, _CHANCE = range(4)
+
+
+def fresh_gates() -> Gates:
+    return np.tile(np.array([1, 1, _INERTIA, _INERTIA], np.float32), (_GATES, 1))
+
+
+def scratch() -> tuple[Slots, Floats, Integers]:
+    """The kernels' last three arguments: for each level, its node, its shares and its gates."""
+    rows = MOST_LEVELS + 1
+    return np.empty(rows, SLOT), np.empty((rows, 4)), np.empty((rows, 3), np.int64)
+
+
+@inlined
+def _bucket(count: int) -> Any:
+    return _BUCKET_OF[min(count, len(_BUCKET_OF) - 1)]
+
+
+@inlined
+def _find_contexts(
+    shared: Slots, own: Slots, orders: Integers, codes: Codes, position: int, nodes: Slots
+) -> tuple[int, int]:
+    """Copy out a position's nodes, shortest first. Returns how many exist, and how many to keep."""
+    key, order, ended = ROOT, 0, False
+    known = levels = 0
+    while levels < min(len(orders), known + _NEW_LEVELS) and not ended:
+        while order < orders[levels] and not ended:
+            order += 1
+            earlier = codes[position - order] if position >= order else BREAK
+            key = longer_context(key, earlier)
+            ended = earlier < 0
+        if known == levels:
+            nodes[levels] = read(shared, own, key)
+            known += nodes[levels]["count"] > 0
+        nodes[levels]["key"] = key
+        levels += 1
+    return known, levels
+
+
+@inlined
+def _share_levels(
+    gates: Gates, nodes: Slots, known: int, streak: int, shares: Floats, chosen: Integers
+) -> None:
+    """How each level splits its probability: by counts, to its latest symbol, and backing off."""
+    for level in range(known):
+        node, shorter = nodes[level], nodes[max(level - 1, 0)]
+        total, distinct = node["count"], node["distinct"]
+        is_single = distinct == 1
+        agrees = node["latest"] == shorter["latest"]
+        depth = min(known - 1 - level, _DEPTHS - 1)
+        spread = _bucket(total if is_single else distinct)
+        first = chosen[level, 0] = level * _BUCKETS + (
+            min(spread, 2) if is_single else min(spread + 2, 7)
+        )
+        second = chosen[level, 1] = (
+            _BY_COUNTS + ((depth * _STREAKS + streak) * 2 + is_single) * 2 + agrees
+        )
+        third = chosen[level, 2] = (
+            _BY_STREAK + (_bucket(total) * _BUCKETS + _bucket(shorter["distinct"])) * 2 + is_single
+        )
+        counted = total - _DISCOUNT * distinct
+        escape = _CONCENTRATION + _DISCOUNT * distinct
+        latest = 0.0 if is_single else _RECENCY * distinct
+        escape *= gates[first, 0] * gates[second, 0] * gates[third, 0]
+        latest *= gates[first, 1] * gates[second, 1] * gates[third, 1]
+        scale = 1 / (counted + latest + escape)
+        shares[level, _COUNTED] = scale
+        shares[level, _LATEST] = latest * scale
+        shares[level, _ESCAPE] = escape * scale
+
+
+@inlined
+def _train(gates: Gates, chosen: Integers, level: int, column: int, gradient: float) -> None:
+    """One AdaGrad step on the logarithms of a level's multipliers."""
+    if abs(gradient) > 1e-3:
+        for table in range(3):
+            gate = chosen[level, table]
+            gates[gate, column + 2] += gradient * gradient
+            step = np.float32(0.5 * _RATE * gradient) / np.sqrt(gates[gate, column + 2])
+            value = gates[gate, column] * (np.float32(1) + step) / (np.float32(1) - step)
+            gates[gate, column] = min(max(value, 1 / _GATE_RANGE), _GATE_RANGE)
+
+
+@inlined
+def _add_successor(
+    shared: Slots, own: Slots, filled: Integers, node: Any, symbol: int, count: int
+) -> None:
+    entry = own[claim(shared, own, filled, successor(node["key"], symbol))]
+    if entry["count"] == 0:
+        entry["link"] = node["link"]
+        node["link"] = symbol + 1
+    entry["count"] += count
+
+
+@inlined
+def _count(
+    shared: Slots, own: Slots, filled: Integers, key: Any, symbol: int, is_new: bool
+) -> None:
+    node = own[claim(shared, own, filled, key)]
+    if node["distinct"] == 1 and is_new:
+        _add_successor(shared, own, filled, node, node["latest"], node["count"])
+    node["distinct"] += is_new
+    if node["distinct"] > 1:
+        _add_successor(shared, own, filled, node, symbol, 1)
+    node["count"] += 1
+    node["latest"] = symbol
+
+
+@uncounted
+def advance(
+    shared: Slots,
+    own: Slots,
+    filled: Integers,
+    gates: Gates,
+    orders: Integers,
+    alphabet_size: int,
+    codes: Codes,
+    position: int,
+    stop: int,
+    streak: int,
+    logs: Floats,
+    nodes: Slots,
+    shares: Floats,
+    chosen: Integers,
+) -> tuple[int, int]:
+    """Learn symbols until `stop` or a full table. Returns the position reached and the streak.
+
+    `logs` gets the log probabilities, aligned with the end of the codes.
+    """
+    chances = shares[:, _CHANCE]
+    chances[0] = 1 / alphabet_size
+    offset = len(codes) - len(logs)
+    while position < stop and has_room(own, filled, 3 * len(orders)):
+        symbol = codes[position]
+        if symbol < 0:
+            position, streak = position + 1, 0
+            continue
+        known, levels = _find_contexts(shared, own, orders, codes, position, nodes)
+        _share_levels(gates, nodes, known, streak, shares, chosen)
+        longest_match = -1
+        for level in range(known):
+            node = nodes[level]
+            is_latest = node["latest"] == symbol
+            count = 0
+            if node["distinct"] == 1:
+                count = node["count"] * is_latest
+            elif longest_match == level - 1:
+                count = read(shared, own, successor(node["key"], symbol))["count"]
+            longest_match = level if count else longest_match
+            chances[level + 1] = (
+                shares[level, _COUNTED] * max(count - _DISCOUNT, 0.0)
+                + shares[level, _LATEST] * is_latest
+                + shares[level, _ESCAPE] * chances[level]
+            )
+        logs[position - offset] = np.log(chances[known])
+        reach = 1 / chances[known]
+        for level in range(known - 1, -1, -1):
+            here, is_latest = chances[level + 1], nodes[level]["latest"] == symbol
+            _train(
+                gates, chosen, level, 0, reach * shares[level, _ESCAPE] * (chances[level] - here)
+            )
+            _train(gates, chosen, level, 1, reach * shares[level, _LATEST] * (is_latest - here))
+            reach *= shares[level, _ESCAPE]
+        # As in Kneser–Ney smoothing, a context counts only what longer ones had not seen.
+        for level in range(max(longest_match, 0), levels):
+            _count(shared, own, filled, nodes[level]["key"], symbol, level > longest_match)
+        if longest_match > 0:
+            own[claim(shared, own, filled, nodes[longest_match - 1]["key"])]["latest"] = symbol
+        foreseen = known > 0 and nodes[known - 1]["latest"] == symbol
+        streak = min(streak + 1, _STREAKS - 1) if foreseen else 0
+        position += 1
+    return position, streak
+
+
+@kernel
+def predict(
+    shared: Slots,
+    own: Slots,
+    gates: Gates,
+    orders: Integers,
+    alphabet_size: int,
+    codes: Codes,
+    streak: int,
+    nodes: Slots,
+    shares: Floats,
+    chosen: Integers,
+) -> Floats:
+    known, _ = _find_contexts(shared, own, orders, codes, len(codes), nodes)
+    _share_levels(gates, nodes, known, streak, shares, chosen)
+    forecast = np.zeros((1, alphabet_size))
+    reach = 1.0
+    for level in range(known - 1, -1, -1):
+        node, counted = nodes[level], reach * shares[level, _COUNTED]
+        forecast[0, node["latest"]] += reach * shares[level, _LATEST]
+        if node["distinct"] == 1:
+            forecast[0, node["latest"]] += counted * (node["count"] - _DISCOUNT)
+        link = node["link"]
+        while link:
+            entry = read(shared, own, successor(node["key"], link - 1))
+            forecast[0, link - 1] += counted * (entry["count"] - _DISCOUNT)
+            link = entry["link"]
+        reach *= shares[level, _ESCAPE]
+    for symbol in range(alphabet_size):
+        forecast[0, symbol] += reach / alphabet_size
+    return forecast

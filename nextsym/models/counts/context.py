@@ -1,0 +1,35 @@
+"""The `context` model: learned back-off for sparse data, and context trees for small alphabets."""
+
+from math import log
+
+from nextsym.core.contract import Model
+from nextsym.core.forecast import Forecast
+from nextsym.models.counts.backoff import Backoff
+from nextsym.models.counts.markov import sparse_pseudocount
+from nextsym.models.counts.tree import ContextTree
+from nextsym.models.mixture import Mixture, Part
+from nextsym.models.mixture.switching import Switching
+
+SMALL_ALPHABET = 16
+_TREE_LEAVES = 1 << 16
+_DEEPEST_TREE = 12
+
+
+def context_parts(alphabet_size: int, max_order: int, averaged: bool) -> list[Part[Forecast]]:
+    """Back-off cannot be averaged over windows, so there the trees stand in for it."""
+    depth = int(log(_TREE_LEAVES + 1) / log(alphabet_size))
+    depth = min(max(depth, 3 if alphabet_size > 256 else 5), _DEEPEST_TREE, max_order)
+    parts: list[Part[Forecast]] = []
+    if not averaged:
+        parts.append(Part("back-off contexts", 1.0, Backoff(alphabet_size, max_order)))
+    if alphabet_size <= SMALL_ALPHABET:
+        parts.append(Part("context tree", 1.0, ContextTree(alphabet_size, depth, 0.5)))
+    if averaged:
+        sparse = ContextTree(alphabet_size, depth, sparse_pseudocount(alphabet_size))
+        parts.append(Part("sparse context tree", 1.0, sparse))
+    return parts
+
+
+def context_model(alphabet_size: int, max_order: int, averaged: bool) -> Model[Forecast]:
+    parts = context_parts(alphabet_size, max_order, averaged)
+    return Mixture(parts) if averaged or len(parts) == 1 else Switching(parts)

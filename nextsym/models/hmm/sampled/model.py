@@ -1,0 +1,133 @@
+"""The sampler as a model, and its state as it runs forward."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nextsym.core.contract import (
+    Averageable,
+    Cost,
+    F,
+    Purpose,
+    State,
+    Tick,
+    Windows,
+    no_tick,
+    portion,
+)
+from nextsym.data.stream import MISSING, Arrays, Floats, Shape, Stream, Tape
+from nextsym.models.hmm.sampled.effort import Ration
+from nextsym.models.hmm.sampled.gibbs import PIECE
+from nextsym.models.hmm.sampled.lanes import WIDTH
+from nextsym.models.hmm.sampled.particles import ROWS, Particles, row_weights
+from nextsym.models.hmm.sampled.paths import track
+from nextsym.models.hmm.sampled.sampler import Sampler
+from nextsym.models.hmm.sampled.windows import BLOCK, HELD_BYTES, SampledWindows
+
+_NO_TRAIL = np.empty((0, 0, WIDTH))
+_WHOLE = np.ones((ROWS, 1))
+
+
+def _for_kernels(stream: Stream) -> Stream:
+    """Kernels would be compiled again for a read-only or strided array."""
+    return stream if stream.flags.carray else np.array(stream, order="C")
+
+
+class SampledHmm(Averageable[F]):
+    method = "sampled"
+    window_block = BLOCK
+
+    def __init__(self, sampler: Sampler[F]) -> None:
+        self._sampler = sampler
+
+    def start(self) -> State[F]:
+        return _State(self._sampler, Ration(), Tape())
+
+    def load(self, arrays: Arrays) -> State[F]:
+        refreshed, review, spent = arrays["ration"].tolist()
+        state = _State(self._sampler, Ration(int(refreshed), int(review), spent), Tape())
+        if "stream" in arrays:
+            state.tape, state.drawn = Tape((arrays["stream"],)), Particles.load(arrays)
+        return state
+
+    def windows(self, stream: Stream) -> Windows[F]:
+        return SampledWindows(self._sampler, _for_kernels(stream))
+
+    def cost(self, shape: Shape, purpose: Purpose) -> Cost:
+        sampler, length = self._sampler, shape.length + shape.breaks
+        schedule, states = sampler.schedule, sampler.states
+        cells = schedule.most_particles() * schedule.cells
+        seconds = schedule.most_seconds(length)
+        # Old, resampled and new particles, a piece's beliefs, and copies of the stream.
+        size = 1e6 + 32 * cells + 4 * WIDTH * states * (min(length, PIECE) + states)
+        size += length * (16 + 3 * sampler.family.observation_bytes)
+        if purpose == "average":
+            seconds = 1.5 * seconds + 5e-3 + 4e-9 * length * schedule.particles(length)
+            size += HELD_BYTES + 16 * min(length, BLOCK) * schedule.most_particles()
+        return Cost(seconds, size, 5e-5 + 3e-9 * schedule.particles(length) * schedule.cells)
+
+
+@dataclass(slots=True)
+class _State(State[F]):
+    sampler: Sampler[F]
+    ration: Ration
+    tape: Tape
+    drawn: Particles | None = None
+    refreshes: bool = True
+
+    @property
+    def particles(self) -> Particles:
+        """Drawn on first use, since a mixture starts many states that it never runs."""
+        if self.drawn is None:
+            self.drawn = self.sampler.from_prior()
+        return self.drawn
+
+    def advance(self, stream: Stream, tick: Tick = no_tick) -> Floats:
+        stream = _for_kernels(stream)
+        marks = self.sampler.family.marks(stream)
+        gains = np.empty(len(stream))
+        first, done = len(self.tape), 0
+        if len(stream):
+            self.tape = self.tape.extended(stream)
+        while done < len(stream):
+            review = self.ration.review - first if self.refreshes else np.inf
+            stop = int(min(review, len(stream), done + PIECE))
+            part, particles = slice(done, stop), self.particles
+            moving = (particles.ahead, particles.weights, gains[part], _NO_TRAIL)
+            track(stream[part], marks[part], particles.transitions, particles.emissions, *moving)
+            if stop == review:
+                self._review(portion(tick, done / len(stream), stop / len(stream)))
+            done = stop
+            tick(done / len(stream))
+        gains[marks == MISSING] = 0.0
+        return gains
+
+    def _review(self, tick: Tick) -> None:
+        previous = self.ration.refreshed
+        self.ration = self.sampler.schedule.reviewed(self.ration, self.particles.is_depleted())
+        if self.ration.refreshed > previous:
+            self.tape = Tape((_for_kernels(self.tape.read()),))
+            so_far = self.tape.read()[: self.ration.refreshed]
+            self.drawn = self.sampler.refreshed(self.particles, so_far, previous, tick)
+
+    def predict(self) -> F:
+        particles = self.particles
+        masses = row_weights(_WHOLE, particles.weights[None])[:, :, None] * particles.ahead
+        return self.sampler.family.forecast(particles.emissions, masses)
+
+    def evidence_shift(self) -> Floats:
+        return self.particles.evidence_shift()
+
+    def copy(self) -> Self:
+        return replace(self, drawn=self.drawn and self.drawn.copy())
+
+    def rollout_copy(self) -> Self:
+        return replace(self, drawn=self.particles.copy(), refreshes=False)
+
+    def dump(self) -> Arrays:
+        ration = self.ration
+        arrays: Arrays = {"ration": np.array([ration.refreshed, ration.review, ration.spent])}
+        if len(self.tape):
+            arrays |= {"stream": self.tape.read(), **self.particles.dump()}
+        return arrays

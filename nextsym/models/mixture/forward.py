@@ -1,0 +1,154 @@
+"""A mixture's state: the parts advance side by side, and Bayes' rule weighs them."""
+
+import copy
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from nextsym.core.contract import (
+    NO_SHIFT,
+    F,
+    State,
+    Tick,
+    equal_portions,
+    no_tick,
+    portion,
+)
+from nextsym.data.stream import Arrays, Floats, Stream, Tape, filed_under
+from nextsym.models.mixture.weights import log_total, mix_forward, normalised
+
+if TYPE_CHECKING:
+    from nextsym.models.mixture.model import Mixture
+
+# Bounds the parts × symbols arrays of log probabilities.
+PIECE = 1 << 15
+
+
+class MixtureState(State[F]):
+    """The parts' states and their log weights: prior weight times evidence."""
+
+    def __init__(self, mixture: "Mixture[F]", states: list[State[F]]) -> None:
+        self.mixture = mixture
+        self.states = states
+        self.log_weights = mixture.log_prior.copy()
+        self.running = mixture.running_at_start()
+        self.position = 0
+        self.suspended_at = [0] * len(states)
+        self.tape = Tape()
+        self.reviewing = True
+
+    def advance(self, stream: Stream, tick: Tick = no_tick) -> Floats:
+        return self.advance_charged(stream, tick)[0]
+
+    def advance_charged(self, stream: Stream, tick: Tick = no_tick) -> tuple[Floats, Floats]:
+        mixed = np.empty((2, len(stream)))
+        for span, ticks in self._pieces(stream, PIECE, tick):
+            piece = stream[span]
+            by_part = np.empty((2, len(self.running), len(piece)))
+            for row, index in enumerate(self.running):
+                by_part[0, row], by_part[1, row] = self.states[index].advance_charged(
+                    piece, ticks[row]
+                )
+            mixed[0, span], mixed[1, span] = self._weigh(by_part[0], by_part[1])
+        return mixed[0], mixed[1]
+
+    def absorb(self, stream: Stream, tick: Tick = no_tick) -> float:
+        gain = 0.0
+        for span, ticks in self._pieces(stream, sys.maxsize, tick):
+            gain -= log_total(self.log_weights.take(self.running))
+            for row, index in enumerate(self.running):
+                self.log_weights[index] += self.states[index].absorb(stream[span], ticks[row])
+            gain += log_total(self.log_weights.take(self.running))
+        return gain
+
+    def _weigh(self, log_probabilities: Floats, charges: Floats) -> tuple[Floats, Floats]:
+        """Update the weights over a piece, and return the mixture's own two arrays."""
+        mixed = mix_forward(self.log_weights[self.running], log_probabilities, charges)
+        self.log_weights[self.running] += charges.sum(axis=1)
+        return mixed
+
+    def _pieces(self, stream: Stream, most: int, tick: Tick) -> Iterator[tuple[slice, list[Tick]]]:
+        """Cut the stream at reviews, and hold each once the caller has dealt with the piece."""
+        done = 0
+        while done < len(stream):
+            review = self.mixture.next_review(self.position) if self.reviewing else sys.maxsize
+            size = min(len(stream) - done, most, review - self.position)
+            span = slice(done, done + size)
+            piece_tick = portion(tick, span.start / len(stream), span.stop / len(stream))
+            yield span, equal_portions(piece_tick, len(self.running))
+            done += size
+            self.position += size
+            if self.mixture.suspension and self.reviewing:
+                self.tape = self.tape.extended(stream[span])
+            if self.position == review:
+                self._review(portion(piece_tick, 1, 1))
+
+    def _review(self, tick: Tick) -> None:
+        def catch_up(index: int) -> None:
+            missed = self.tape.read()[self.suspended_at[index] :]
+            self.states[index] = self.states[index].copy()
+            self.log_weights[index] += self.states[index].absorb(missed, tick)
+            self.suspended_at[index] = self.position
+
+        for index in self.running:
+            self.suspended_at[index] = self.position
+        self.running = self.mixture.climb(self.running, self.log_weights, self.position, catch_up)
+
+    def _row_log_weights(self) -> Floats:
+        """Of shape (rows, running parts)."""
+        shifts = [self.states[index].evidence_shift() for index in self.running]
+        rows = self.log_weights.take(self.running)[None].repeat(max(map(len, shifts)), axis=0)
+        for column, shift in enumerate(shifts):
+            if shift is not NO_SHIFT:
+                rows[:, column] += shift
+        return rows
+
+    def predict(self) -> F:
+        forecasts = [self.states[index].predict() for index in self.running]
+        return forecasts[0].weighted_sum(forecasts, normalised(self._row_log_weights()))
+
+    def evidence_shift(self) -> Floats:
+        totals: Floats = np.logaddexp.reduce(self._row_log_weights(), axis=1)
+        totals -= totals[0]
+        return totals
+
+    def components(self) -> dict[str, float]:
+        return self.mixture.named_weights(self.running, self.log_weights)
+
+    def _with_copies(self, copy_part: Callable[[State[F]], State[F]]) -> Self:
+        twin = copy.copy(self)
+        twin.log_weights = self.log_weights.copy()
+        twin.suspended_at = self.suspended_at.copy()
+        # A suspended part is shared, and copied when it wakes.
+        twin.states = self.states.copy()
+        for index in self.running:
+            twin.states[index] = copy_part(self.states[index])
+        return twin
+
+    def copy(self) -> Self:
+        return self._with_copies(lambda state: state.copy())
+
+    def rollout_copy(self) -> Self:
+        twin = self._with_copies(lambda state: state.rollout_copy())
+        twin.reviewing = False
+        return twin
+
+    def dump(self) -> Arrays:
+        arrays: Arrays = {
+            "log_weights": self.log_weights.copy(),
+            "running": np.array(self.running),
+            "positions": np.array([self.position, *self.suspended_at]),
+            "tape": self.tape.read(),
+        }
+        for index, state in enumerate(self.states):
+            arrays |= filed_under(f"{index}/", state.dump())
+        return arrays
+
+    def restore(self, arrays: Arrays) -> None:
+        """Take back all that was dumped apart from the parts' own states."""
+        self.log_weights = arrays["log_weights"].copy()
+        self.running = arrays["running"].tolist()
+        self.position, *self.suspended_at = arrays["positions"].tolist()
+        self.tape = Tape((arrays["tape"].copy(),) if len(arrays["tape"]) else ())

@@ -1,0 +1,121 @@
+"""A mixture that can follow a source whose best model changes along the way.
+
+After symbol t a share 1 / (t · log² t) of the weight returns to the prior. Those shares have a
+finite sum, so never switching costs under half a bit in all, and a switch about log₂ t bits plus
+a little. Windows are mixed without switching.
+
+One costly part may be put to sleep when it falls far behind. It has no weight while it sleeps.
+When the position has doubled it takes up the data from there as a new run, and must earn its
+weight back through the switching share, so a part that is of no use costs only O(√n) symbols.
+"""
+
+import sys
+from collections.abc import Sequence
+from math import sqrt
+
+import numpy as np
+
+from nextsym.core.compilation import kernel
+from nextsym.core.contract import Cost, Purpose, State, Tick, no_tick
+from nextsym.core.forecast import Forecast
+from nextsym.data.stream import BREAK, Arrays, Codes, Floats, Shape
+from nextsym.models.mixture.forward import MixtureState
+from nextsym.models.mixture.model import Mixture, Part
+
+_LEAST_REVIEW_GAP = 256
+_PATIENCE = 50.0  # nats, to which √position is added
+
+
+class Switching(Mixture[Forecast]):
+    """With `last_joins_at`, the last part is the costly one, and sleeps until that position."""
+
+    def __init__(self, parts: Sequence[Part[Forecast]], last_joins_at: int | None = None) -> None:
+        super().__init__(parts)
+        self.last_joins_at = last_joins_at
+
+    def _state_of(self, states: list[State[Forecast]]) -> "_SwitchingState":
+        return _SwitchingState(self, states)
+
+    def cost(self, shape: Shape, purpose: Purpose) -> Cost:
+        if shape.length + shape.breaks < (self.last_joins_at or 0):
+            return Mixture(self.parts[:-1]).cost(shape, "score")
+        return super().cost(shape, "score")
+
+    def bound(self, length: int) -> None:
+        return None
+
+    def next_review(self, position: int) -> int:
+        if self.last_joins_at is None:
+            return sys.maxsize
+        gap = max(_LEAST_REVIEW_GAP, 1 << max(position.bit_length() - 7, 0))
+        return (position // gap + 1) * gap
+
+
+class _SwitchingState(MixtureState[Forecast]):
+    lag = 0.0  # what the last part has lost to the mixture since it last kept up, in nats
+
+    def __init__(self, mixture: Switching, states: list[State[Forecast]]) -> None:
+        super().__init__(mixture, states)
+        self.prior = np.exp(mixture.log_prior)
+        if mixture.last_joins_at:
+            self.running.pop()
+            self.suspended_at[-1] = mixture.last_joins_at // 2
+
+    def absorb(self, stream: Codes, tick: Tick = no_tick) -> float:
+        # Switching needs every symbol's probability, so the parts cannot just absorb.
+        return State.absorb(self, stream, tick)
+
+    def _weigh(self, log_probabilities: Floats, charges: Floats) -> tuple[Floats, Floats]:
+        running = len(self.running)
+        mixed = _switch(
+            self.log_weights[:running], self.prior[:running], log_probabilities, self.position
+        )
+        if running == len(self.states):
+            self.lag += float(mixed.sum() - log_probabilities[-1].sum())
+        return mixed, mixed
+
+    def _review(self, tick: Tick) -> None:
+        last = len(self.states) - 1
+        if last in self.running:
+            self.lag = max(self.lag, 0.0)
+            if self.lag > _PATIENCE + sqrt(self.position):
+                self.running, self.suspended_at[last] = self.running[:-1], self.position
+        elif self.position >= 2 * self.suspended_at[last]:
+            self.states[last] = self.states[last].copy()
+            self.states[last].absorb(np.array([BREAK], np.int32), tick)
+            self.running, self.log_weights[last], self.lag = [*self.running, last], -np.inf, 0.0
+
+    def _row_log_weights(self) -> Floats:
+        # Switching forgets old evidence, and with it most of that evidence's sampling error.
+        return self.log_weights[None, : len(self.running)]
+
+    def dump(self) -> Arrays:
+        return super().dump() | {"lag": np.array([self.lag])}
+
+    def restore(self, arrays: Arrays) -> None:
+        super().restore(arrays)
+        self.lag = float(arrays["lag"][0])
+
+
+@kernel
+def _switch(log_weights: Floats, prior: Floats, log_probabilities: Floats, position: int) -> Floats:
+    """The mixture's log probabilities along a (parts, symbols) array. Updates the log weights."""
+    parts, length = log_probabilities.shape
+    weights = np.exp(log_weights - log_weights.max())
+    weights /= weights.sum()
+    prior = prior / prior.sum()
+    mixed = np.empty(length)
+    for index in range(length):
+        total = 0.0
+        for part in range(parts):
+            weights[part] *= np.exp(log_probabilities[part, index])
+            total += weights[part]
+        mixed[index] = np.log(total)
+        time = position + index + 32.0
+        share = 1 / (time * np.log(time) ** 2)
+        kept = (1 - share) / total
+        for part in range(parts):
+            weights[part] = weights[part] * kept + share * prior[part]
+    for part in range(parts):
+        log_weights[part] = np.log(weights[part])
+    return mixed

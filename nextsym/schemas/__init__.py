@@ -1,0 +1,1 @@
+"""Requests, results and model specs, and the errors that checking them gives."""

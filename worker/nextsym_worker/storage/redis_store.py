@@ -1,0 +1,89 @@
+"""A `Store` in Redis, shared by every API process and worker."""
+
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+import redis
+
+from nextsym.data.stream import Arrays
+from nextsym_worker.problems import Unreachable
+from nextsym_worker.storage.packing import CHUNK_BYTES, as_array, pack, unpack
+from nextsym_worker.storage.store import FAVOURED_USES, size_of
+
+_SCRIPT = files(__package__).joinpath("store.lua").read_text()
+_DRAFT_SECONDS = 60
+
+
+class RedisStore:
+    """Each value is a list of chunks. After a timeout, calls fail at once for a few timeouts."""
+
+    def __init__(self, url: str, name: str, budget: int, lifetime: float, timeout: float) -> None:
+        self._redis: Any = redis.Redis.from_url(
+            url, socket_timeout=timeout, socket_connect_timeout=timeout
+        )
+        self._script = self._redis.register_script(_SCRIPT)
+        self._prefix = f"nextsym:{name}:"
+        self._budget = budget
+        self._lifetime_ms = round(1000 * lifetime)
+        self._pause = 3 * timeout
+        self._paused_until = 0.0
+
+    def get(self, key: str) -> Arrays | None:
+        name = f"{self._prefix}value:{key}"
+        with self._reaching():
+            count, first = self._redis.pipeline().llen(name).lindex(name, 0).execute()
+            if not count:
+                return None
+            data = np.empty(len(first) + (count - 1) * (CHUNK_BYTES + 16), np.uint8)
+            end = 0
+            for index in range(count):
+                chunk = self._redis.lindex(name, index) if index else first
+                if chunk is None or end + len(chunk) > len(data):
+                    return None
+                data[end : end + len(chunk)] = as_array(chunk)
+                end += len(chunk)
+        return unpack(key, data[:end])
+
+    def put(self, key: str, value: Arrays, replace: bool = True) -> bool:
+        size = size_of(value)
+        if size > self._budget // 2:
+            return False
+        draft = f"{self._prefix}draft:{secrets.token_hex(8)}"
+        chunks = pack(key, value)
+        last, earlier = next(chunks), 0
+        for chunk in chunks:
+            with self._reaching():
+                self._redis.pipeline().rpush(draft, last).expire(draft, _DRAFT_SECONDS).execute()
+            last, earlier = chunk, earlier + 1
+        self._call("put", key, size, int(replace), draft, earlier, last)
+        return True
+
+    def renew(self, keys: Sequence[str], uses: int = 0) -> bool:
+        return bool(self._call("renew", uses, *keys))
+
+    def supersede(self, key: str) -> None:
+        self._call("supersede", key)
+
+    def size(self) -> int:
+        return self._call("size")
+
+    def _call(self, *arguments: str | bytes | int) -> int:
+        policy = (self._prefix, self._budget, self._lifetime_ms, FAVOURED_USES)
+        with self._reaching():
+            return int(self._script(args=(*policy, *arguments)))
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        if time.monotonic() < self._paused_until:
+            raise Unreachable
+        try:
+            yield
+        except redis.RedisError as error:
+            if isinstance(error, redis.TimeoutError):
+                self._paused_until = time.monotonic() + self._pause
+            raise Unreachable from error

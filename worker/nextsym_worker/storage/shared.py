@@ -1,0 +1,39 @@
+"""The stores that all the processes of a service share."""
+
+from dataclasses import dataclass
+
+from nextsym_worker.settings import DAY, Settings
+from nextsym_worker.storage.redis_store import RedisStore
+from nextsym_worker.storage.store import MemoryStore, Store, size_of
+
+CACHE_SECONDS = DAY
+
+
+def renewal_interval(settings: Settings) -> float:
+    """How long a process may go on using a state before it renews it on the store."""
+    return min(1.0, settings.state_seconds / 10)
+
+
+@dataclass(frozen=True, slots=True)
+class Stores:
+    cache: Store  # whole answers, and in Redis prefixes too
+    states: Store
+    results: Store
+
+    @classmethod
+    def open(cls, settings: Settings) -> "Stores":
+        results = settings.result_bytes, settings.result_seconds
+        states = settings.state_bytes, settings.state_seconds + renewal_interval(settings)
+        if settings.redis_url is None:
+            return cls(
+                MemoryStore(settings.memory_cache_bytes // 4, CACHE_SECONDS, size_of),
+                MemoryStore(*states, size_of),
+                MemoryStore(*results, size_of),
+            )
+        # States and results were promised, so they go to the Redis that never evicts.
+        url, cache_url = str(settings.redis_url), str(settings.cache_url or settings.redis_url)
+        return cls(
+            RedisStore(cache_url, "cache", settings.redis_cache_bytes, CACHE_SECONDS, timeout=1),
+            RedisStore(url, "states", *states, timeout=3),
+            RedisStore(url, "results", *results, timeout=3),
+        )

@@ -1,0 +1,53 @@
+"""Compiling every kernel, or loading it from numba's cache, before any caller has to wait."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from nextsym.inference.learned import Learned
+from nextsym.inference.planner import plan
+from nextsym.schemas.kinds import KINDS
+from nextsym.schemas.validation import from_fields
+
+_BITS = "0110100110"
+_LETTERS = "abcabbca"
+_REALS = [0.1, 2.0, 0.3, 1.8, -0.2, 2.1, 0.0, 1.9, 0.2, 2.2, 0.1, 0.4]
+_KNOWN = {"start": [0.5, 0.5], "transition": [[0.9, 0.1]] * 2, "emission": [[0.8, 0.2]] * 2}
+# Between them these reach each model's kernels, for two symbols and for more.
+_MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
+    (_LETTERS, {"type": "markov", "order": 2}),
+    (_LETTERS * 100, {"type": "markov", "prior": 1}),  # long data are counted in batches
+    (_BITS, {"type": "hmm", "states": 2, "method": "exact"}),
+    (_LETTERS, {"type": "hmm", "states": 2, "method": "exact"}),
+    (_LETTERS[:4], {"type": "hmm", "states": 3, "method": "exact"}),
+    (_LETTERS, {"type": "hmm", "states": 2, "method": "sampled"}),
+    (_BITS, {"type": "renewal"}),
+    (_BITS, {"type": "renewal", "method": "harmonic"}),
+    (_LETTERS, {"type": "context"}),
+    (_BITS, {"type": "auto"}),
+    (_BITS, {"type": "known_hmm", **_KNOWN}),
+)
+
+
+def _requests() -> Iterator[tuple[str, dict[str, Any]]]:
+    for sequence, model in _MODELS:
+        data = {"sequence": sequence, "alphabet": sorted(set(sequence)), "model": model}
+        yield "predict", {**data, "keep": True, "horizon": 2}
+        yield "score", data
+        if model["type"] != "known_hmm":
+            yield "predict", {**data, "averaging": "cesaro"}
+    nml = {"type": "renewal", "method": "nml"}
+    yield "predict", {"sequence": _BITS, "model": nml, "averaging": "cesaro"}
+    yield "predict_real", {"sequence": _REALS, "states": 2, "averaging": "cesaro"}
+    yield "score_real", {"sequence": _REALS, "states": 2}
+
+
+def warm_up() -> None:
+    for kind, fields in _requests():
+        request = from_fields(KINDS[kind].request, fields)
+        learned = plan(request).run().learned
+        if learned and fields.get("keep"):
+            plan(request, after=Learned.load(learned.dump())).run()
+
+
+if __name__ == "__main__":
+    warm_up()
