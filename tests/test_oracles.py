@@ -1,0 +1,145 @@
+"""The parts that drive the default model, against the plain programs in tests/oracles.py."""
+
+import random
+from collections import Counter
+from math import log, sqrt
+
+import numpy as np
+import pytest
+
+from nextsym.core.real_forecast import RealForecast
+from nextsym.data.stream import BREAK, MISSING
+from nextsym.models.counts.backoff import Backoff
+from nextsym.models.counts.fading import Fading
+from nextsym.models.counts.tree import FixedOrder
+from nextsym.models.gaussian.drift import Drifting
+from nextsym.models.mixture.model import Part
+from nextsym.models.mixture.switching import Switching
+from tests import oracles
+from tests.oracles import GAP, MARKS, NEW_RUN
+
+
+def phrases(size, length):
+    """Repeats of a few phrases, with slips and marks, so that contexts of every length recur."""
+    rng = random.Random(size)
+    stock = [rng.choices(range(size), k=k) for k in (2, 3, 7, 30, 70)]
+    entries = []
+    while len(entries) < length:
+        entries += rng.choice([*stock, [rng.randrange(size)], [GAP], [NEW_RUN]])
+    return entries[:length]
+
+
+def assert_follows(model, oracle, entries, size, tolerance, piece=97):
+    """Every symbol's probability agrees, and so does the whole forecast after each piece."""
+    state = model.start()
+    for start in range(0, len(entries), piece):
+        part = entries[start : start + piece]
+        codes = np.array([{GAP: MISSING, NEW_RUN: BREAK}.get(e, e) for e in part], np.int32)
+        expected = oracles.log_chances(oracle, part)
+        assert state.advance(codes) == pytest.approx(expected, abs=tolerance), start
+        forecast = [oracle.chance(symbol) for symbol in range(size)]
+        assert state.predict().probabilities == pytest.approx(forecast, rel=tolerance), start
+        state = model.load(state.dump())
+    return state
+
+
+@pytest.mark.parametrize(("size", "max_order"), [(2, 0), (2, 7), (4, 24), (40, 3), (6, 60)])
+def test_backoff(size, max_order):
+    model, oracle = Backoff(size, max_order), oracles.Backoff(size, max_order)
+    # The model's gates are in single precision.
+    assert_follows(model, oracle, phrases(size, 900), size, tolerance=2e-5)
+
+
+# With a memory of 2, a new sighting's weight would overflow if it were not rescaled.
+@pytest.mark.parametrize(("size", "memory", "length"), [(3, 2, 1600), (5, 50, 400), (2, 1250, 200)])
+def test_fading(size, memory, length):
+    model, oracle = Fading(size, memory), oracles.Fading(size, memory)
+    assert_follows(model, oracle, phrases(size, length), size, tolerance=1e-10)
+
+
+class FixedGaussian:
+    """An inner model and its state: each coordinate has mean ½ and deviation 2."""
+
+    window_block = 1
+
+    def start(self):
+        return self
+
+    def advance(self, rows, _tick):
+        return np.nansum(-((rows - 0.5) ** 2) / 8 - log(2 * sqrt(2 * np.pi)), axis=1)
+
+    def predict(self):
+        mean = np.full((1, 2), 0.5)
+        return RealForecast(np.ones(1), mean, np.full((1, 2), 2.0), mean)
+
+
+def test_drifting_scale():
+    rng = random.Random(0)
+    growing = [rng.gauss(1, 1 + t / 50) if t % 11 else None for t in range(560)]
+    flat_then_not = [0.0] * 520 + [rng.gauss(0, 1) for _ in range(40)]
+    assert oracles.drifting_scale(flat_then_not[:520])[1] == 1e-4
+
+    def forecast(values):
+        mean, variance = oracles.drifting_scale(values)
+        return mean + 0.5 * sqrt(variance), 2 * sqrt(variance)
+
+    def log_density(values, t):
+        mean, deviation = forecast(values[:t])
+        return -(((values[t] - mean) / deviation) ** 2) / 2 - log(deviation * sqrt(2 * np.pi))
+
+    columns = growing, flat_then_not
+    expected = [sum(log_density(c, t) for c in columns if c[t] is not None) for t in range(560)]
+    state, rows = Drifting(FixedGaussian(), 2).start(), np.array(columns, float).T.copy()
+    found = [*state.advance(rows[:30]), *state.advance(rows[30:])]
+    assert found == pytest.approx(expected, rel=1e-10)
+    means, deviations = zip(*map(forecast, columns), strict=True)
+    assert state.predict().means[0] == pytest.approx(means, rel=1e-10)
+    assert state.predict().row_means[0] == pytest.approx(means, rel=1e-10)
+    assert state.predict().deviations[0] == pytest.approx(deviations, rel=1e-10)
+
+
+class AddHalf:
+    """A Markov chain over three symbols, to be mixed."""
+
+    def __init__(self, order):
+        self.order, self.run, self.counts = order, (), Counter()
+
+    def chance(self, symbol):
+        if len(self.run) < self.order:
+            return 1 / 3
+        counts = [self.counts[self.run, y] + 0.5 for y in range(3)]
+        return counts[symbol] / sum(counts)
+
+    def learn(self, entry):
+        self.counts[self.run, entry] += 1
+        self.run = () if entry in MARKS or not self.order else (*self.run, entry)[-self.order :]
+
+
+def regimes(*stretches):
+    """In each (lag, length), a symbol is mostly one more than the symbol `lag` before it."""
+    rng, symbols = random.Random(1), [0, 0]
+    for lag, length in stretches:
+        for _ in range(length):
+            symbols.append((symbols[-lag] + 1) % 3 if rng.random() < 0.9 else rng.randrange(3))
+    return [MARKS[t % 2] if t % 151 == 150 else symbol for t, symbol in enumerate(symbols)]
+
+
+@pytest.mark.parametrize(
+    ("joins_at", "stretches", "changes"),
+    [
+        (None, [(1, 300), (2, 300), (1, 300)], []),
+        (0, [(2, 400), (1, 900)], ["sleeps", "wakes"]),
+        (0, [(1, 700), (2, 1700)], ["sleeps", "wakes", "sleeps"]),
+        (0, [(1, 930), (2, 500)], ["sleeps"]),
+        (600, [(1, 1200)], ["wakes"]),
+    ],
+)
+def test_switching(joins_at, stretches, changes):
+    orders, prior = {"iid": 0, "second": 2, "first": 1}, {"iid": 3.0, "second": 0.5, "first": 1.0}
+    parts = [Part(name, prior[name], FixedOrder(3, order, 0.5)) for name, order in orders.items()]
+    plain = {name: AddHalf(order) for name, order in orders.items()}
+    oracle = oracles.Switching(plain, prior, None if joins_at is None else "first", joins_at)
+    state = assert_follows(Switching(parts, joins_at), oracle, regimes(*stretches), 3, 1e-9)
+    assert [change for change, _ in oracle.changes] == changes
+    weights = {name: oracle.weights.get(name, 0.0) for name in orders}
+    assert state.components() == pytest.approx(weights, rel=1e-9)
