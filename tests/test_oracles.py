@@ -125,17 +125,19 @@ def regimes(*stretches):
 
 
 @pytest.mark.parametrize(
-    ("joins_at", "stretches", "changes"),
+    ("weight", "joins_at", "stretches", "changes"),
     [
-        (None, [(1, 300), (2, 300), (1, 300)], []),
-        (0, [(2, 400), (1, 900)], ["sleeps", "wakes"]),
-        (0, [(1, 700), (2, 1700)], ["sleeps", "wakes", "sleeps"]),
-        (0, [(1, 930), (2, 500)], ["sleeps"]),
-        (600, [(1, 1200)], ["wakes"]),
+        (1.0, None, [(1, 300), (2, 300), (1, 300)], []),
+        (1.0, 0, [(2, 400), (1, 900)], ["sleeps", "wakes"]),
+        (1.0, 0, [(1, 700), (2, 1700)], ["sleeps", "wakes", "sleeps"]),
+        (1.0, 0, [(1, 930), (2, 500)], ["sleeps"]),
+        (1.0, 600, [(1, 1200)], ["wakes"]),
+        (1e-9, 0, [(1, 704), (2, 96)], ["sleeps"]),  # an earlier lead buys no patience
     ],
 )
-def test_switching(joins_at, stretches, changes):
-    orders, prior = {"iid": 0, "second": 2, "first": 1}, {"iid": 3.0, "second": 0.5, "first": 1.0}
+def test_switching(weight, joins_at, stretches, changes):
+    orders = {"iid": 0, "second": 2, "first": 1}
+    prior = {"iid": 3.0, "second": 0.5, "first": weight}
     parts = [Part(name, prior[name], FixedOrder(3, order, 0.5)) for name, order in orders.items()]
     plain = {name: AddHalf(order) for name, order in orders.items()}
     oracle = oracles.Switching(plain, prior, None if joins_at is None else "first", joins_at)
