@@ -12,8 +12,11 @@ import nextsym
 from tests.recorded import CASES, DRAWS, field_of, leaves, over_http
 
 STRICT = os.environ.get("RECORDED_STRICT") == "1"
-# The furthest of 16 seeds is some two standard deviations away or more, so this allows about six.
-SPREADS_ALLOWED = 3
+# The furthest of 16 seeds is some two standard deviations away. Five times that allows for heavy
+# tails, and the floor for a part of a mixture that has little weight and moves seldom but far.
+SPREADS_ALLOWED, LEAST_SPREAD = 5, 0.003
+# One wide draw can multiply a forecast's deviation, so its quantiles stand for its width.
+STRICT_ONLY = DRAWS | {"standard_deviation"}
 
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=list(CASES))
 
@@ -27,10 +30,11 @@ def assert_agrees(answer, case, ignored=()):
             continue
         if path[0] == "state_id":
             assert bool(found[path]) == bool(value)
-        elif path[0] in DRAWS and not strict:
+        elif path[0] in STRICT_ONLY and not strict:
             assert answer[path[0]]
         elif isinstance(value, float):
-            allowed = 0 if strict else SPREADS_ALLOWED * case["spread"].get(field_of(path), 0)
+            spread = None if strict else case["spread"].get(field_of(path))
+            allowed = SPREADS_ALLOWED * max(spread, LEAST_SPREAD) if spread else 0
             assert found[path] == pytest.approx(value, rel=1e-9, abs=1e-9 + allowed), path
         else:
             assert (found[path], type(found[path])) == (value, type(value)), path
