@@ -144,4 +144,4 @@ def test_switching(weight, joins_at, stretches, changes):
     state = assert_follows(Switching(parts, joins_at), oracle, regimes(*stretches), 3, 1e-9)
     assert [change for change, _ in oracle.changes] == changes
     weights = {name: oracle.weights.get(name, 0.0) for name in orders}
-    assert state.components() == pytest.approx(weights, rel=1e-9)
+    assert state.components() == pytest.approx(weights, rel=1e-9, abs=0)
