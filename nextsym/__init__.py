@@ -1,20 +1,37 @@
 """The distribution of the next symbol of a sequence, with nothing to tune."""
 
-from nextsym.api import Predictor, generate, predict, predict_real, score, score_real
+from nextsym.api import generate, predict, predict_real, score, score_real
 from nextsym.errors import InvalidRequest, OverLimit, RequestError
 from nextsym.limits import Limits
-from nextsym.schemas.real import RealPrediction, RealScore
-from nextsym.schemas.results import Generation, Prediction, Score
+from nextsym.predictor import Predictor, RealPredictor
+from nextsym.schemas.results import Generation, Prediction, RealPrediction, RealScore, Score
+from nextsym.schemas.specs import (
+    AutoSpec,
+    ContextSpec,
+    HmmSpec,
+    IidSpec,
+    KnownHmmSpec,
+    MarkovSpec,
+    RenewalSpec,
+)
 
 __all__ = [
+    "AutoSpec",
+    "ContextSpec",
     "Generation",
+    "HmmSpec",
+    "IidSpec",
     "InvalidRequest",
+    "KnownHmmSpec",
     "Limits",
+    "MarkovSpec",
     "OverLimit",
     "Prediction",
     "Predictor",
     "RealPrediction",
+    "RealPredictor",
     "RealScore",
+    "RenewalSpec",
     "RequestError",
     "Score",
     "generate",

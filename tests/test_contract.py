@@ -8,7 +8,7 @@ import pytest
 import nextsym
 from nextsym.inference.learned import Learned
 from nextsym.inference.planner import plan
-from nextsym.schemas.requests import PredictRequest
+from nextsym.schemas.requests import PredictRequest, RealPredictRequest
 from tests.answers import in_alphabet_order
 
 KNOWN = {
@@ -34,14 +34,24 @@ MODELS = {
     "known": (KNOWN, "abc", 60, True),
     "auto": ("auto", "ab", 300, True),
 }
+# name: (fields, coordinates, how many values are equal at the start)
+REAL_MODELS = {
+    "real": ({}, 0, 0),
+    "real, flat start": ({"states": 2}, 0, 40),
+    "real vectors": ({"states": 3}, 2, 12),
+    "real, unit variance": ({"states": 2, "variance": "unit"}, 0, 0),
+}
 SAMPLED = ("sampled hmm", "sampled hmm, states unset", "auto")
 # These leave a part out when averaging.
 PARTLY_AVERAGED = ("context", "context, many symbols", "auto")
-every_model = pytest.mark.parametrize("name", MODELS)
+every_symbol_model = pytest.mark.parametrize("name", MODELS)
+every_model = pytest.mark.parametrize("name", MODELS | REAL_MODELS)
 
 
 def case(name, seed=0):
     """Fields with no data, and three runs of a sticky chain."""
+    if name in REAL_MODELS:
+        return real_case(name, seed)
     model, alphabet, length, takes_nulls = MODELS[name]
     rng = np.random.default_rng(seed)
     steps = rng.choice([0, 1, 2], length, p=[0.6, 0.3, 0.1])
@@ -53,9 +63,33 @@ def case(name, seed=0):
     return {"model": model, "alphabet": list(alphabet)}, runs
 
 
-def probabilities(fields, runs, **more):
-    result = nextsym.predict(runs[-1], history=runs[:-1], **fields, **more)
-    return in_alphabet_order(result, fields["alphabet"])
+def real_case(name, seed):
+    fields, coordinates, flat = REAL_MODELS[name]
+    rng = np.random.default_rng(seed)
+    regimes = 3 * ((rng.random(90) < 0.15).cumsum() % 2)
+    rows = regimes[:, None] + rng.normal(size=(90, max(coordinates, 1)))
+    rows[:flat, 0] = 1.5
+    values = rows.tolist() if coordinates else rows[:, 0].tolist()
+    for position in rng.choice(np.arange(1, 90), 4):
+        values[position] = None
+    first, second = sorted(rng.choice(np.arange(2, 30), 2, replace=False))
+    return fields, [values[:first], values[first:second], values[second:]]
+
+
+def figures(result, fields):
+    """A prediction as numbers to compare."""
+    if "alphabet" in fields:
+        return in_alphabet_order(result, fields["alphabet"])
+    return np.ravel([result.mean, *(quantile.value for quantile in result.quantiles)])
+
+
+def request_for(fields):
+    return PredictRequest if "alphabet" in fields else RealPredictRequest
+
+
+def predicted(fields, runs, **more):
+    predict = nextsym.predict if "alphabet" in fields else nextsym.predict_real
+    return figures(predict(runs[-1], history=runs[:-1], **fields, **more), fields)
 
 
 def last_symbols(runs, count):
@@ -67,17 +101,17 @@ def last_symbols(runs, count):
     return window
 
 
-@every_model
+@every_symbol_model
 @pytest.mark.parametrize("averaging", ["none", "tail", "cesaro"])
 def test_gives_a_positive_distribution(name, averaging):
     fields, runs = case(name)
     for data in (runs, [*runs, []], [[]], [runs[0][:1]]):
-        answer = probabilities(fields, data, averaging=averaging)
+        answer = predicted(fields, data, averaging=averaging)
         assert answer.min() > 0
         assert answer.sum() == pytest.approx(1, abs=1e-9)
 
 
-@every_model
+@every_symbol_model
 def test_a_surprise_is_what_predict_said_of_that_prefix(name):
     fields, runs = case(name)
     *history, sequence = runs
@@ -87,10 +121,19 @@ def test_a_surprise_is_what_predict_said_of_that_prefix(name):
         if symbol is None:
             assert surprise is None
             continue
-        predicted = probabilities(fields, [*history, sequence[:position]])
-        expected = -np.log2(predicted[fields["alphabet"].index(symbol)])
+        answer = predicted(fields, [*history, sequence[:position]])
+        expected = -np.log2(answer[fields["alphabet"].index(symbol)])
         assert surprise == pytest.approx(expected, abs=1e-8)
     assert score.total_bits == pytest.approx(sum(filter(None, score.surprise_bits)))
+
+
+@pytest.mark.parametrize("name", REAL_MODELS)
+def test_densities_in_pieces_equal_those_all_at_once(name):
+    fields, (*history, sequence) = case(name)
+    whole = nextsym.score_real(sequence, history=history, **fields).log_densities
+    predictor = nextsym.RealPredictor(history=history, **fields)
+    pieces = [predictor.update(sequence[start : start + 7]) for start in range(0, 90, 7)]
+    assert [d for piece in pieces for d in piece.log_densities] == pytest.approx(whole, abs=1e-6)
 
 
 @every_model
@@ -98,33 +141,36 @@ def test_a_surprise_is_what_predict_said_of_that_prefix(name):
 def test_updating_in_pieces_equals_sending_everything(name, seed):
     fields, runs = case(name, seed)
     rng = np.random.default_rng(seed)
-    predictor = nextsym.Predictor(**fields)
-    for run in runs:
+    is_real = name in REAL_MODELS
+    predictor = (nextsym.RealPredictor if is_real else nextsym.Predictor)(runs[0][:1], **fields)
+    for index, run in enumerate([runs[0][1:], *runs[1:]]):
         cuts = [0, *sorted(rng.integers(0, len(run) + 1, 3)), len(run)]
         for piece, (start, stop) in enumerate(pairwise(cuts)):
-            predictor.update(run[start:stop], new_run=piece == 0)
+            predictor.update(run[start:stop], new_run=index > 0 and piece == 0)
             predictor.predict(run[:3])  # asking must change nothing
-    answer = in_alphabet_order(predictor.predict(), fields["alphabet"])
-    assert answer == pytest.approx(probabilities(fields, runs), abs=1e-9)
+    answer = figures(predictor.predict(), fields)
+    assert answer == pytest.approx(predicted(fields, runs), abs=1e-9)
 
 
 @every_model
 def test_a_dump_continues_alike_and_is_never_changed(name):
     fields, (first, second, third) = case(name)
     half = len(third) // 2
-    request = PredictRequest(sequence=third[:half], history=[first, second], keep=True, **fields)
+    request = request_for(fields)(
+        sequence=third[:half], history=[first, second], keep=True, **fields
+    )
     learned = plan(request).run().learned
     arrays = learned.dump()
     stored = {key: array.copy() for key, array in arrays.items()}
     for array in stored.values():
         array.flags.writeable = False
-    rest = PredictRequest(sequence=third[half:])
+    rest = request_for(fields)(sequence=third[half:])
     task = plan(rest, after=learned)
-    learned.absorb(task.codes)
+    learned.absorb(task.stream)
     assert all(np.array_equal(arrays[key], stored[key], equal_nan=True) for key in stored)
     result = plan(rest, after=Learned.load(stored)).run().result
-    expected = probabilities(fields, [first, second, third])
-    assert in_alphabet_order(result, fields["alphabet"]) == pytest.approx(expected, abs=1e-9)
+    expected = predicted(fields, [first, second, third])
+    assert figures(result, fields) == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name not in SAMPLED + PARTLY_AVERAGED])
@@ -133,22 +179,22 @@ def test_an_average_is_the_mean_of_its_windows(name, seed):
     fields, runs = case(name, seed)
     runs = [runs, [*runs, []], [runs[2]]][seed]
     length = sum(map(len, runs))
-    windows = np.array([probabilities(fields, last_symbols(runs, t)) for t in range(1, length + 1)])
-    assert probabilities(fields, runs, averaging="cesaro") == pytest.approx(
+    windows = np.array([predicted(fields, last_symbols(runs, t)) for t in range(1, length + 1)])
+    assert predicted(fields, runs, averaging="cesaro") == pytest.approx(
         windows.mean(axis=0), abs=1e-9
     )
-    assert probabilities(fields, runs, averaging="tail") == pytest.approx(
+    assert predicted(fields, runs, averaging="tail") == pytest.approx(
         windows[(length + 1) // 2 - 1 :].mean(axis=0), abs=1e-9
     )
 
 
-@every_model
+@every_symbol_model
 def test_the_order_of_the_alphabet_does_not_matter(name):
     fields, runs = case(name)
     backward = {**fields, "alphabet": fields["alphabet"][::-1]}
     if name == "known":
         backward["model"] = {**KNOWN, "emission": [row[::-1] for row in KNOWN["emission"]]}
-    assert probabilities(backward, runs)[::-1] == pytest.approx(probabilities(fields, runs))
+    assert predicted(backward, runs)[::-1] == pytest.approx(predicted(fields, runs))
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name not in (*SAMPLED, "known")])
@@ -159,14 +205,14 @@ def test_relabelling_symbols_relabels_the_answer(name):
     if "event" in model:
         model = {**model, "event": rename[model["event"]]}
     renamed = [[rename.get(symbol) for symbol in run] for run in runs]
-    answer = probabilities({"model": model, "alphabet": list(rename.values())}, renamed)
-    assert answer == pytest.approx(probabilities(fields, runs), abs=1e-9)
+    answer = predicted({"model": model, "alphabet": list(rename.values())}, renamed)
+    assert answer == pytest.approx(predicted(fields, runs), abs=1e-9)
 
 
 @every_model
 def test_progress_stays_in_range_and_can_cancel(name):
     fields, runs = case(name)
-    task = plan(PredictRequest(sequence=runs[2], averaging="cesaro", **fields))
+    task = plan(request_for(fields)(sequence=runs[2], averaging="cesaro", **fields))
     fractions = []
     task.run(tick=fractions.append)
     assert min(fractions) >= 0

@@ -10,19 +10,23 @@ import pytest
 
 import nextsym
 from nextsym import api
+from nextsym.inference.planner import plan
+from nextsym.schemas.requests import PredictRequest, RealPredictRequest
 from tests.answers import in_alphabet_order
 
 LAPLACE = {"type": "markov", "order": 1, "prior": 1}
 
 
-def test_the_docstring_examples_run():
-    failed, attempted = doctest.testmod(api)
+@pytest.mark.parametrize("module", [api, nextsym.predictor])
+def test_the_docstring_examples_run(module):
+    failed, attempted = doctest.testmod(module)
     assert attempted
     assert not failed
 
 
 def test_the_library_imports_no_service():
-    check = "import sys, nextsym; sys.exit(bool({'fastapi', 'redis', 'worker'} & set(sys.modules)))"
+    names = {"fastapi", "redis", "nextsym_worker"}
+    check = f"import sys, nextsym; sys.exit(bool({names} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", check], check=True)
 
 
@@ -127,7 +131,6 @@ def test_a_long_list_is_most_likely_first():
         ({"alphabet": ["a"]}, "^alphabet: It has fewer than two"),
         ({"alphabet": ["a", "b", "a"]}, "^alphabet: A symbol is repeated"),
         ({"alphabet": ["a", "b", None]}, r"^alphabet\[2\]"),
-        ({"topk": 3}, "^topk: This field is unknown. Use only: .*top_k"),
         ({"top_k": 0}, "^top_k: Input should be greater"),
         ({"model": "lstm"}, "^model: .*unknown.*markov"),
         ({"model": {"type": "iid", "order": 1}}, "^model.order: This field is unknown"),
@@ -140,9 +143,6 @@ def test_a_long_list_is_most_likely_first():
         ({"model": "known_hmm"}, "^model.start: This field is required"),
         ({"horizon": 2, "averaging": "tail"}, "^averaging"),
         ({"horizon": 10**7}, "^horizon: .*limit"),
-        ({"keep": True}, "Predictor"),
-        ({"after": "x"}, "Predictor"),
-        ({"new_run": True}, "^new_run"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(fields, message):
@@ -189,7 +189,20 @@ def test_a_refused_update_loses_nothing():
 
 @pytest.mark.parametrize("fields", [{"model": "iid"}, {"seed": 1}, {"alphabet": "abc"}])
 def test_a_state_fixes_its_setup(fields):
-    predictor = nextsym.Predictor("ab", alphabet="ab", model="markov")
-    assert predictor.predict(model="markov", seed=0, alphabet="ba") == predictor.predict()
+    state = plan(PredictRequest(sequence="ab", alphabet="ab", model="markov")).run().learned
+    plan(PredictRequest(sequence="a", model="markov", seed=0, alphabet="ba"), after=state)
     with pytest.raises(nextsym.InvalidRequest, match="the state fixes"):
-        predictor.predict(**fields)
+        plan(PredictRequest(sequence="a", **fields), after=state)
+
+
+def test_a_state_fixes_its_kind_of_observation():
+    symbols = plan(PredictRequest(sequence="ab", model="iid")).run().learned
+    vectors = plan(RealPredictRequest(sequence=[[1, 2]], states=1)).run().learned
+    for request, state, message in [
+        (RealPredictRequest(sequence=[1.0]), symbols, "^after: The state holds symbols"),
+        (PredictRequest(sequence="a"), vectors, "^after: The state holds real values"),
+        (RealPredictRequest(sequence=[1.0]), vectors, "not a vector of length 2"),
+        (RealPredictRequest(sequence=[], states=2), vectors, "^states: .*the state fixes"),
+    ]:
+        with pytest.raises(nextsym.InvalidRequest, match=message):
+            plan(request, after=state)

@@ -10,11 +10,12 @@ from scipy import special, stats
 import nextsym
 from nextsym.core.real_forecast import RealForecast
 from nextsym.inference.planner import plan
-from nextsym.inference.tasks.real import LISTED_TERMS, gaussian_hmm
+from nextsym.inference.tasks.predict import LISTED_TERMS
+from nextsym.models.gaussian import emissions as gaussian
+from nextsym.models.gaussian import gaussian_hmm
 from nextsym.models.hmm.priors import transition_priors
-from nextsym.real import gaussian
 from nextsym.risk.sources.chains import GaussianHmm
-from nextsym.schemas.real import RealPredictRequest
+from nextsym.schemas.requests import RealPredictRequest
 
 
 def regimes(length, seed=0, coordinates=1):
@@ -176,6 +177,20 @@ def test_missing_values_pass_time_and_are_not_scored():
     assert score.scored == 91
     now, later = (nextsym.predict_real(values + [None] * gap, states=2) for gap in (0, 60))
     assert later.standard_deviation[0] > 1.2 * now.standard_deviation[0]
+
+
+def test_no_transition_crosses_from_one_run_to_the_next():
+    """Each run stays in its regime, so only a run's own values tell which one that is."""
+    rng = np.random.default_rng(0)
+    runs = [rng.normal(5 * (index % 2), 1, 20) for index in range(30)]
+    predictor = nextsym.RealPredictor(history=runs, states=2)
+    assert predictor.predict().mean == pytest.approx(2.5, abs=0.5)
+    assert predictor.predict([5.2]).mean == pytest.approx(5, abs=0.3)
+    assert predictor.predict([-0.3]).mean == pytest.approx(0, abs=0.3)
+    with pytest.raises(nextsym.InvalidRequest, match=r"^history\[1\]\[0\]: It is not a number"):
+        nextsym.predict_real([1.0], history=[[1.0], ["x"]])
+    with pytest.raises(nextsym.InvalidRequest, match=r"^sequence\[1\]: It lies over"):
+        predictor.update([0.0, 1e99])
 
 
 def test_takes_pandas():

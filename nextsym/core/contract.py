@@ -73,6 +73,16 @@ class Cost:
         )
 
 
+class BadObservation(Exception):
+    """A model cannot learn the entry at this index of the stream that it was given."""
+
+    def __init__(self, index: int, cause: str, fix: str, axis: int | None = None) -> None:
+        self.index = index
+        self.cause = cause
+        self.fix = fix
+        self.axis = axis  # the coordinate, for real values
+
+
 class State(ABC, Generic[F]):
     """What a model has learned from a prefix. It is advanced in place.
 
@@ -163,6 +173,12 @@ class Model(ABC, Generic[F]):
     """A model with every choice made, the alphabet's size and the seed included. Immutable."""
 
     method: Method = "closed_form"
+    # For the cache: what its states depend on beside the spec, the encoding's size and the seed.
+    key: str = ""
+    # If it is defined only up to the next observation: its name, and what to use instead.
+    cannot_continue: tuple[str, str] | None = None
+    # What to tell a caller whose request is too much work.
+    cheaper: str = "Smaller models, shorter horizons and no averaging all cost less."
     # The most windows that one call of `Windows.grow` may be asked for.
     window_block: int = 1 << 16
 
@@ -177,6 +193,17 @@ class Model(ABC, Generic[F]):
     @abstractmethod
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         """Computed in microseconds. It grows with the data, and is infinite where impossible."""
+
+    def look_ahead_cost(self, steps: int) -> Cost | None:
+        """Of `State.look_ahead`, where that has a formula."""
+        return None
+
+    def check(self, stream: Stream, after: State[F] | None) -> None:
+        """Raise `BadObservation` for what can be refused without learning the stream."""
+
+    def passes(self, stream: Stream) -> int:
+        """How many times over scoring the stream may have to learn it."""
+        return 1
 
     def bound(self, length: int) -> Bound | None:
         """What is proved about one run of this length, if anything."""

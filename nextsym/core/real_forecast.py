@@ -1,7 +1,7 @@
 """A forecast of a real value: a mixture of Gaussians with independent coordinates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import erfc
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from nextsym.core.compilation import kernel
 from nextsym.data.stream import Floats
+from nextsym.data.units import Units
 
 # Sums that hold more means than the first number are merged down to the second number of terms.
 _MOST_MEANS, _MERGED_TERMS = 50_000, 256
@@ -21,6 +22,7 @@ class RealForecast:
     means: Floats  # (terms, coordinates)
     deviations: Floats  # (terms, coordinates)
     row_means: Floats  # (rows, coordinates): the mean in each of the jackknife's rows
+    units: Units | None = None  # what the figures are in, if not the data's own
 
     @classmethod
     def weighted_sum(cls, forecasts: Sequence["RealForecast"], weights: Floats) -> "RealForecast":
@@ -30,6 +32,7 @@ class RealForecast:
             np.concatenate([forecast.means for forecast in forecasts]),
             np.concatenate([forecast.deviations for forecast in forecasts]),
             np.sum([forecast.row_means * weight[:, None] for forecast, weight in pairs], axis=0),
+            forecasts[0].units,
         )
         return total.merged(_MERGED_TERMS) if total.means.size > _MOST_MEANS else total
 
@@ -42,7 +45,9 @@ class RealForecast:
             most,
         )
         order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-        return RealForecast(weights[order], means[order], deviations[order], self.row_means)
+        return replace(
+            self, weights=weights[order], means=means[order], deviations=deviations[order]
+        )
 
     def quantile(self, probability: float) -> Floats:
         """Of each coordinate."""

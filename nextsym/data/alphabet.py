@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextsym.data.runs import Run, Runs, quoted
-from nextsym.data.stream import BREAK, MISSING, Codes
+from nextsym.data.encoding import Encoding
+from nextsym.data.runs import Run, Runs, SymbolRuns, quoted
+from nextsym.data.stream import MISSING, Codes, with_breaks
 from nextsym.errors import InvalidRequest
 from nextsym.limits import check_size
 from nextsym.schemas.specs import Label
@@ -24,7 +25,7 @@ _DENSE = 1 << 21  # every Unicode code point is smaller
 
 def declared_labels(alphabet: Any, limit: int) -> list[Label]:
     """A request's `alphabet`, checked, in its own order."""
-    run = Runs((), alphabet, limit, "alphabet").labels
+    run = SymbolRuns((), alphabet, limit, "alphabet").labels
     labels: list[Any] = run.tolist() if isinstance(run, np.ndarray) else list(run)
     distinct = set(labels)
     if None in distinct:
@@ -37,12 +38,11 @@ def declared_labels(alphabet: Any, limit: int) -> list[Label]:
     return labels
 
 
-class Alphabet:
+class Alphabet(Encoding):
     """The symbols of a request. A lone label gets an unnamed second symbol, with code 1."""
 
-    __slots__ = ("codes", "declared", "labels", "size")
-
     def __init__(self, labels: Sequence[Label], declared: bool) -> None:
+        self.given = labels  # in the order of a declaration, which `known_hmm`'s columns follow
         self.labels = sorted(labels)
         self.declared = declared
         self.size = max(len(labels), 2)
@@ -50,7 +50,7 @@ class Alphabet:
         self.codes[None] = MISSING
 
     @classmethod
-    def seen_in(cls, runs: Runs, limit: int, event: Label | None = None) -> "Alphabet":
+    def seen_in(cls, runs: SymbolRuns, limit: int, event: Label | None = None) -> "Alphabet":
         """The default alphabet. `event` is a symbol that the model names, seen or not."""
         seen = _distinct(runs.labels)
         if not seen:
@@ -66,7 +66,7 @@ class Alphabet:
         return cls(list(seen), declared=False)
 
     def encode(self, runs: Runs) -> tuple[Codes, int]:
-        """The stream, and how many symbols an undeclared alphabet had to count as missing."""
+        assert isinstance(runs, SymbolRuns)
         codes = self._codes_of(runs.labels)
         unknown = 0
         if len(codes) and codes[codes.argmin()] == _UNKNOWN:
@@ -74,12 +74,12 @@ class Alphabet:
             self._check_may_skip(runs, int(outside[0]))
             codes[outside] = MISSING
             unknown = len(outside)
-        if len(runs.ends) > 1:
-            boundaries = np.unique(runs.ends[:-1])
-            codes = np.insert(codes, boundaries[boundaries > 0], BREAK)
-        return codes, unknown
+        return with_breaks(codes, runs.ends), unknown
 
-    def _check_may_skip(self, runs: Runs, index: int) -> None:
+    def described(self) -> dict[str, Any]:
+        return {"labels": self.given if self.declared else self.labels, "declared": self.declared}
+
+    def _check_may_skip(self, runs: SymbolRuns, index: int) -> None:
         label = runs.labels[index]
         label = label.item() if isinstance(label, np.generic) else label
         cause = f"{quoted(label)} is outside the alphabet"

@@ -1,4 +1,4 @@
-"""A request's runs of labels, checked and joined end to end."""
+"""A request's runs, checked and joined end to end."""
 
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -48,25 +48,40 @@ def quoted(label: Label) -> str:
     return text if len(text) <= 40 else f"{text[:39]}…"
 
 
-def field_at(run_ends: list[int], index: int, last_field: str = "sequence") -> str:
-    """Where the request holds the symbol with this index among all the runs' symbols."""
-    run = bisect_right(run_ends, index)
-    name = last_field if run == len(run_ends) - 1 else f"history[{run}]"
-    return f"{name}[{index - (run_ends[run - 1] if run else 0)}]"
+def earlier_runs(history: Any) -> Iterable[Any]:
+    if history is None:
+        return ()
+    # A pandas series of lists will do. A data frame would yield its columns' names.
+    if not isinstance(history, list | tuple | np.ndarray) and getattr(history, "ndim", 0) != 1:
+        raise InvalidRequest("history", "It is not a list.", "Send a list of sequences.")
+    runs: Iterable[Any] = history
+    return runs
 
 
 class Runs:
-    """The labels of `history` and then `sequence`. `field` names the latter in errors."""
+    """The observations of `history` and then `sequence`. `field` names the latter in errors."""
 
+    ends: list[int]  # of each run, counted in observations
+    field = "sequence"
+
+    @property
+    def sequence_length(self) -> int:
+        return self.ends[-1] - (self.ends[-2] if len(self.ends) > 1 else 0)
+
+    def field_at(self, index: int, axis: int | None = None) -> str:
+        """Where the request holds the observation with this index among all the runs'."""
+        run = bisect_right(self.ends, index)
+        name = self.field if run == len(self.ends) - 1 else f"history[{run}]"
+        name += f"[{index - (self.ends[run - 1] if run else 0)}]"
+        return name if axis is None else f"{name}[{axis}]"
+
+
+class SymbolRuns(Runs):
     def __init__(self, history: Any, sequence: Any, limit: int, field: str = "sequence") -> None:
-        history = () if history is None else history
-        # A pandas series of lists will do. A data frame would yield its columns' names.
-        if not isinstance(history, list | tuple | np.ndarray) and getattr(history, "ndim", 0) != 1:
-            raise InvalidRequest("history", "It is not a list.", "Send a list of sequences.")
         self.field = field
         runs = [
             run if type(run) is list else as_run(f"history[{index}]", run)
-            for index, run in enumerate(history)
+            for index, run in enumerate(earlier_runs(history))
         ]
         runs.append(as_run(field, sequence))
         self.ends = list(accumulate(map(len, runs)))
@@ -74,9 +89,6 @@ class Runs:
         self.labels = _joined(runs)
         if isinstance(self.labels, list):
             self.labels = self._checked(self.labels)
-
-    def field_at(self, index: int) -> str:
-        return field_at(self.ends, index, self.field)
 
     def _checked(self, labels: list[Any]) -> list[Any]:
         if set(map(type, labels)) - {type(None)} in _LABEL_TYPES:

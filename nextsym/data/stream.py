@@ -4,13 +4,16 @@ Symbols are 0 … ℓ − 1. The runs of `history` and the `sequence` are joined
 them, so a prefix of the data is a slice of the array. A stream never starts with `BREAK` nor
 holds two in a row, but a piece of one may start with it, and it ends with one when the
 sequence is empty.
+
+Real values are one row a position, with NaN for a missing value and a row of infinities for a
+break.
 """
 
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from nextsym.core.compilation import kernel
 
@@ -22,6 +25,27 @@ Floats: TypeAlias = NDArray[np.float64]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 # Codes, or one row of reals a position.
 Stream: TypeAlias = NDArray[Any]
+
+
+def marks(stream: Stream) -> Codes:
+    """`MISSING` and `BREAK` where the stream has them, and a code of 0 or more elsewhere."""
+    if stream.ndim == 1:
+        return stream
+    codes = np.where(np.isnan(stream).all(axis=1), np.int32(MISSING), np.int32(0))
+    codes[np.isinf(stream[:, 0])] = BREAK
+    return codes
+
+
+def insert_breaks(stream: Stream, positions: ArrayLike) -> Stream:
+    return np.insert(stream, np.asarray(positions), BREAK if stream.ndim == 1 else np.inf, axis=0)
+
+
+def with_breaks(observations: Stream, run_ends: list[int]) -> Stream:
+    """The stream of runs that lie end to end. Empty runs leave no trace, except the last."""
+    if len(run_ends) == 1:
+        return observations
+    boundaries = np.unique(run_ends[:-1])
+    return insert_breaks(observations, boundaries[boundaries > 0])
 
 
 @kernel
@@ -43,10 +67,11 @@ class Shape:
     breaks: int
 
     @classmethod
-    def of(cls, codes: Codes, alphabet_size: int) -> "Shape":
-        tally = _tally(codes, alphabet_size)
+    def of(cls, stream: Stream, size: int) -> "Shape":
+        """`size` is the number of symbols or coordinates. Real values all count as symbol 0."""
+        tally = _tally(marks(stream), size)
         breaks, missing = tally[:2].tolist()
-        return cls(tally[2:], len(codes) - breaks, missing, breaks)
+        return cls(tally[2:], len(stream) - breaks, missing, breaks)
 
     def shortened(self, length: int) -> "Shape":
         """The shape of a typical prefix."""

@@ -15,7 +15,7 @@ LEADING_VALUES = 8
 _LEAST_RELATIVE_SPREAD, _LEAST_SPREAD = 1e-12, 1e-200
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Units:
     """For each coordinate. The model sees (value − location) / scale."""
 
@@ -28,9 +28,16 @@ class Units:
 
     @classmethod
     def of(cls, rows: Floats) -> "Units":
-        """Every coordinate must have a value. Once settled, more rows change nothing."""
+        """Once settled, more rows change nothing."""
         location, scale = np.array([_location_and_scale(column) for column in rows.T]).T
         return cls(location, scale)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Units)
+            and np.array_equal(self.location, other.location)
+            and np.array_equal(self.scale, other.scale)
+        )
 
     def standardised(self, rows: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -47,7 +54,9 @@ def _first_change(values: Floats) -> int | None:
 
 
 def _location_and_scale(column: Floats) -> tuple[float, float]:
-    values = column[~np.isnan(column)]
+    values = column[np.isfinite(column)]
+    if not len(values):
+        return 0.0, 1.0
     change = _first_change(values)
     if change is None:
         return values[0], abs(values[0]) if abs(values[0]) > _LEAST_SPREAD else 1.0
@@ -57,11 +66,17 @@ def _location_and_scale(column: Floats) -> tuple[float, float]:
     return leading.mean(), largest * (centred / largest).std()
 
 
+def are_settled(rows: Floats) -> bool:
+    """Whether no later row can change the units."""
+    columns = (column[np.isfinite(column)] for column in rows.T)
+    return all(len(values) >= LEADING_VALUES and _first_change(values) for values in columns)
+
+
 def settled_spans(rows: Floats) -> list[slice]:
     """The spans of rows whose units are fixed by the rows before the span."""
     first, changes = 0, []
     for column in rows.T:
-        positions = np.flatnonzero(~np.isnan(column))
+        positions = np.flatnonzero(np.isfinite(column))
         if len(positions) < LEADING_VALUES:
             return []
         first = max(first, int(positions[LEADING_VALUES - 1]) + 1)

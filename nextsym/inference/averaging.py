@@ -3,15 +3,11 @@
 `cesaro` is the mean over t = 1 … n (Han, Jiang and Wu, eq. 8) and `tail` over t = ⌈n/2⌉ … n.
 """
 
-from typing import Literal, TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
 from nextsym.core.contract import Averageable, F, Tick, portion
-from nextsym.data.stream import Stream
-
-Averaging: TypeAlias = Literal["none", "tail", "cesaro"]
+from nextsym.data.stream import BREAK, Stream, marks
+from nextsym.schemas.specs import Averaging
 
 
 def shortest_window(averaging: Averaging, length: int) -> int:
@@ -19,13 +15,10 @@ def shortest_window(averaging: Averaging, length: int) -> int:
 
 
 def average(
-    model: Averageable[F],
-    stream: Stream,
-    is_symbol: NDArray[np.bool_],
-    averaging: Averaging,
-    tick: Tick,
+    model: Averageable[F], stream: Stream, averaging: Averaging, tick: Tick
 ) -> tuple[F, dict[str, float]]:
-    """The averaged forecast and the model's components. `is_symbol` is false at run breaks."""
+    """The averaged forecast and the model's components."""
+    is_symbol = marks(stream) != BREAK
     symbols = int(is_symbol.sum())
     shortest = shortest_window(averaging, symbols)
     windows = model.windows(stream)

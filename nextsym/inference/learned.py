@@ -2,50 +2,54 @@
 
 import json
 from dataclasses import dataclass
+from typing import Annotated, Any, Generic, TypeVar
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from nextsym.core.contract import Model, State, Tick, no_tick
-from nextsym.core.forecast import Forecast
 from nextsym.data.alphabet import Alphabet
-from nextsym.data.stream import BREAK, Arrays, Codes, Shape, arrays_under, filed_under
+from nextsym.data.encoding import Encoding
+from nextsym.data.observations import Coordinates
+from nextsym.data.stream import BREAK, Arrays, Shape, Stream, arrays_under, filed_under, marks
 from nextsym.models.catalog import build
-from nextsym.schemas.specs import AnySpec, Label, Spec
+from nextsym.schemas.specs import AnySpec
 
-_SPEC: TypeAdapter[AnySpec] = TypeAdapter(Spec)
+E = TypeVar("E", bound=Encoding, covariant=True)
+
+_SPEC: TypeAdapter[AnySpec] = TypeAdapter(Annotated[AnySpec, Field(discriminator="type")])
+_ENCODINGS = {kind.__name__: kind for kind in (Alphabet, Coordinates)}
 
 
 @dataclass(frozen=True, slots=True)
-class Setup:
+class Setup(Generic[E]):
     """What a state fixes."""
 
     asked: AnySpec
     spec: AnySpec  # with its choices made
-    alphabet: Alphabet
-    declared_order: list[Label] | None
+    encoding: E
     seed: int
-    model: Model[Forecast]
+    model: Model[Any]
 
 
 @dataclass(slots=True)
 class Learned:
     """A state and the shape of its data. Others may be reading it: advance a copy."""
 
-    setup: Setup
-    state: State[Forecast]
+    setup: Setup[Encoding]
+    state: State[Any]
     shape: Shape
     run_is_empty: bool  # so beginning a new run adds no break
 
     def copy(self) -> "Learned":
         return Learned(self.setup, self.state.copy(), self.shape, self.run_is_empty)
 
-    def absorb(self, codes: Codes, tick: Tick = no_tick) -> None:
-        """Replay what a task added, which is its `codes`."""
-        if len(codes):
-            self.state.absorb(codes, tick)
-            self.shape += Shape.of(codes, self.setup.alphabet.size)
-            self.run_is_empty = leaves_run_empty(codes, self)
+    def absorb(self, stream: Stream, tick: Tick = no_tick) -> None:
+        """Replay what a task added, which is its `stream`."""
+        if len(stream):
+            self.state.absorb(stream, tick)
+            self.shape += Shape.of(stream, self.setup.encoding.size)
+            self.run_is_empty = leaves_run_empty(stream, self)
 
     def dump(self) -> Arrays:
         """Numeric arrays that share memory with the state where it is large."""
@@ -53,8 +57,7 @@ class Learned:
         header = {
             "asked": setup.asked.model_dump(),
             "spec": setup.spec.model_dump(),
-            "labels": setup.declared_order or setup.alphabet.labels,
-            "declared": setup.alphabet.declared,
+            "encoding": [type(setup.encoding).__name__, setup.encoding.described()],
             "seed": setup.seed,
             "shape": [shape.length, shape.missing, shape.breaks],
             "run_is_empty": self.run_is_empty,
@@ -69,16 +72,16 @@ class Learned:
     def load(cls, arrays: Arrays) -> "Learned":
         header = json.loads(arrays["header"].tobytes())
         asked, spec = (_SPEC.validate_python(header[name]) for name in ("asked", "spec"))
-        alphabet = Alphabet(header["labels"], header["declared"])
-        order = header["labels"] if alphabet.declared else None
+        kind, described = header["encoding"]
+        encoding = _ENCODINGS[kind](**described)
         shape = Shape(arrays["counts"], *header["shape"])
-        model = build(spec, alphabet, order, header["seed"], shape.length, averaged=False)
-        setup = Setup(asked, spec, alphabet, order, header["seed"], model)
+        model = build(spec, encoding, header["seed"], shape.length, averaged=False)
+        setup = Setup(asked, spec, encoding, header["seed"], model)
         return cls(setup, model.load(arrays_under("state/", arrays)), shape, header["run_is_empty"])
 
 
-def leaves_run_empty(codes: Codes, before: Learned | None) -> bool:
-    """Whether the current run holds no symbol once the codes follow a state, or nothing."""
-    if len(codes):
-        return bool(codes[-1] == BREAK)
+def leaves_run_empty(stream: Stream, before: Learned | None) -> bool:
+    """Whether the current run holds nothing once the stream follows a state, or nothing."""
+    if len(stream):
+        return bool(marks(stream[-1:])[0] == BREAK)
     return before is None or before.run_is_empty

@@ -1,5 +1,7 @@
 """Arrays of probabilities as the labelled lists of a result."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,8 +11,8 @@ from nextsym.data.alphabet import Alphabet
 from nextsym.data.runs import quoted
 from nextsym.data.stream import Floats, Shape
 from nextsym.inference.horizon import Outlook
-from nextsym.models.auto import RENEWAL_NAMES
-from nextsym.schemas.results import HorizonStep, SymbolProbability
+from nextsym.schemas.results import Component, HorizonStep, SymbolProbability
+from nextsym.schemas.specs import Label
 
 
 @kernel
@@ -63,11 +65,11 @@ def novel_probability(shape: Shape) -> float:
     return (int(np.count_nonzero(shape.counts == 1)) + 1) / (shape.length - shape.missing + 2)
 
 
-def labelled_parts(weights: dict[str, float], alphabet: Alphabet) -> dict[str, float]:
-    if RENEWAL_NAMES[0] not in weights:
-        return weights
-    labels = [*map(quoted, alphabet.labels), "the unnamed symbol"]
-    return {name.format(*labels): weight for name, weight in weights.items()}
+def component_list(weights: dict[str, float], labels: Sequence[Label] = ()) -> list[Component]:
+    """Heaviest first. Models know codes alone, so a name holds {0} or {1} in place of a label."""
+    names = [*map(quoted, labels[:2]), "the unnamed symbol"]
+    ranked = sorted(weights.items(), key=lambda item: -item[1])
+    return [Component(name=name.format(*names), weight=weight) for name, weight in ranked]
 
 
 def horizon_steps(

@@ -1,30 +1,37 @@
-"""Planned work: what the planner returns, and what the library, the API and workers run."""
+"""Planned work, and what all of it shares: learning the data, caching that and costing it."""
 
-import hashlib
+import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from typing import Any, ClassVar, Generic
 
-from nextsym.core.contract import Cost, Tick, no_tick
-from nextsym.data.stream import Arrays, Stream
-from nextsym.inference.learned import Learned
+import numpy as np
+
+from nextsym.core.contract import BadObservation, Cost, Purpose, State, Tick, no_tick
+from nextsym.data.runs import Runs
+from nextsym.data.stream import BREAK, Shape, Stream, marks
+from nextsym.errors import InvalidRequest
+from nextsym.inference.caching import PrefixCache, digest
+from nextsym.inference.learned import E, Learned, Setup, leaves_run_empty
+from nextsym.limits import Limits
+from nextsym.models.choices import cannot_keep
+from nextsym.schemas.requests import DataRequest
 from nextsym.schemas.results import Answer
 
-# Part of every cache key. Raise it when a state's arrays, or any answer, change.
-CACHE_VERSION = 1
+_DATA_FIELDS = {"sequence", "history", "alphabet", "model"}
 
 
-class PrefixCache(Protocol):
-    """States by the prefix that they have learned. A miss only costs time.
+@dataclass(frozen=True, slots=True)
+class Data:
+    """A request's observations, encoded."""
 
-    `family` is a digest of all else that a state depends on. Neither side changes the arrays.
-    """
-
-    def longest(self, family: bytes, stream: Stream) -> tuple[int, Arrays] | None:
-        """The longest stored prefix of the stream, itself included: its length and its state."""
-        ...
-
-    def put(self, family: bytes, stream: Stream, arrays: Arrays) -> None: ...
+    runs: Runs
+    stream: Stream  # what the request adds to `after`
+    unknown_symbols: int
+    after: Learned | None
+    shape: Shape  # of all the data, `after` included
+    averaged: bool = False  # whether there are windows to average over
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,28 +42,116 @@ class Outcome:
     learned: Learned | None = None
 
 
-class Task(ABC):
+class Task(ABC, Generic[E]):
     """A request that has been checked and is within its limits. Running it changes nothing."""
 
-    cost: Cost  # with nothing cached
+    # To encode one number of the stream, and to hold it and the arrays as long as it.
+    _number_seconds: ClassVar[float]
+    _number_bytes: ClassVar[dict[Purpose, int]]
+
+    def __init__(self, request: Any, data: Data, setup: Setup[E], limits: Limits) -> None:
+        self.request = request
+        self.data = data
+        self.setup = setup
+        self.stream, self.after, self.shape = data.stream, data.after, data.shape
+        self.keeps: bool = getattr(request, "keep", False)
+        if self.keeps and setup.model.cannot_continue:
+            raise cannot_keep(*setup.model.cannot_continue)
+        try:
+            setup.model.check(self.stream, self.after.state if self.after else None)
+        except BadObservation as error:
+            raise self._refusal(error, 0) from None
+        self._check(limits)
+        self.cost = self.estimate(data.shape)  # with nothing cached
 
     @abstractmethod
+    def _check(self, limits: Limits) -> None:
+        """Refuse what this kind of request cannot do."""
+
+    @abstractmethod
+    def estimate(self, shape: Shape) -> Cost:
+        """What this request would cost with data of that shape."""
+
+    @abstractmethod
+    def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, State[Any] | None]:
+        """The result, and the state after the data if there is one."""
+
+    @abstractmethod
+    def _common_fields(self, components: dict[str, float], cached: int) -> dict[str, Any]:
+        """What every result about this kind of observation says of how it was reached."""
+
     def key(self) -> bytes:
         """A digest of all that the result depends on, apart from a state that it continues."""
+        setup, data = self.setup, self.data
+        options = self.request.model_dump_json(exclude=_DATA_FIELDS)
+        details = f"{type(self).__name__} {data.runs.sequence_length} {data.unknown_symbols}"
+        details += f" {self._draw_seed()} {json.dumps(setup.encoding.described())}"
+        return digest(details, options, setup.spec.model_dump_json(), self.stream.reshape(-1))
 
-    @abstractmethod
-    def run(self, cache: PrefixCache | None = None, tick: Tick = no_tick) -> Outcome: ...
+    def run(self, cache: PrefixCache | None = None, tick: Tick = no_tick) -> Outcome:
+        result, state = self._run(None if self.after else cache, tick)
+        if state is None:
+            return Outcome(result)
+        run_is_empty = leaves_run_empty(self.stream, self.after)
+        return Outcome(result, Learned(self.setup, state, self.shape, run_is_empty))
+
+    def _learning_cost(self, shape: Shape, purpose: Purpose) -> Cost:
+        model = self.setup.model
+        cost = model.cost(shape, purpose)
+        seconds = cost.seconds
+        if self.after:
+            earlier = model.cost(self.after.shape, purpose).seconds
+            seconds = max(seconds - earlier, 0.0) + cost.step_seconds
+        added = max(shape.length - (self.after.shape.length if self.after else 0), 0)
+        numbers = added * (self.stream.shape[1] if self.stream.ndim == 2 else 1)
+        memory = cost.bytes + numbers * self._number_bytes[purpose]
+        return Cost(seconds + numbers * self._number_seconds, memory, cost.step_seconds)
+
+    @cached_property
+    def _family(self) -> bytes:
+        """All that a state depends on beside the stream."""
+        setup = self.setup
+        details = f"{setup.encoding.size} {setup.seed} {setup.model.key}"
+        return digest(setup.spec.model_dump_json(), details)
+
+    def _learn(self, stop: int, cache: PrefixCache | None, tick: Tick) -> tuple[State[Any], int]:
+        """The state after `stream[:stop]`, and how many observations were not recomputed."""
+        stream, model = self.stream[:stop], self.setup.model
+        found = cache.longest(self._family, stream) if cache is not None and stop else None
+        if found:
+            done, state = found[0], model.load(found[1])
+            cached = self._observations_before(done)
+        elif self.after:
+            done, state, cached = 0, self.after.state.copy(), self.after.shape.length
+        else:
+            done, state, cached = 0, model.start(), 0
+        if done < stop:
+            try:
+                state.absorb(stream[done:], tick)
+            except BadObservation as error:
+                raise self._refusal(error, done) from None
+            if cache is not None:
+                cache.put(self._family, stream, state.dump())
+        return state, cached
+
+    def _observations_before(self, position: int) -> int:
+        return int(np.count_nonzero(marks(self.stream[:position]) != BREAK))
+
+    def _refusal(self, error: BadObservation, start: int) -> InvalidRequest:
+        """For an error in the part of the stream from `start` on."""
+        field = self.data.runs.field_at(self._observations_before(start + error.index), error.axis)
+        return InvalidRequest(field, error.cause, error.fix)
+
+    def _check_continuable(self, field: str) -> None:
+        if reason := self.setup.model.cannot_continue:
+            name, instead = reason
+            raise InvalidRequest(field, f"{name} is defined only up to the next symbol.", instead)
+
+    def _draw_seed(self) -> int:
+        request: DataRequest = self.request
+        return request.seed if "seed" in request.model_fields_set else self.setup.seed
 
 
-def digest(*parts: str | Stream) -> bytes:
-    """SHA-256 over the cache version and the parts, each preceded by its length."""
-    state = hashlib.sha256(b"nextsym %d" % CACHE_VERSION)
-    for part in parts:
-        data = (
-            memoryview(part.encode("utf-8", "surrogatepass"))
-            if isinstance(part, str)
-            else part.data
-        )
-        state.update(b" %d " % data.nbytes)
-        state.update(data)
-    return state.digest()
+def output_cost(numbers: int) -> Cost:
+    """Of building and serialising the numbers of a result."""
+    return Cost(2e-7 * numbers, 100 * numbers, 0)

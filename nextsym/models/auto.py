@@ -12,8 +12,8 @@ from nextsym.models.renewal import renewal_model
 from nextsym.schemas.specs import ContextSpec
 
 # Models know codes alone, so a result fills in the labels.
-RENEWAL_NAMES = ("renewal of {0}", "renewal of {1}")
-_MAX_ORDER = ContextSpec(type="context").max_order
+_RENEWAL_NAMES = ("renewal of {0}", "renewal of {1}")
+_MAX_ORDER = ContextSpec().max_order
 _MARKOV_ORDERS = (1, 2, 3, 4)
 _MARKOV_CELLS = 1 << 14  # past this many transitions, add-½ learns too slowly to matter
 _FADING_MEMORIES = (50, 250, 1250)
@@ -23,14 +23,19 @@ _FADING_ALPHABET = 4096  # its counts are dense, and copied at each step from a 
 _HMM_ALPHABET, _LATE_HMM_ALPHABET, _SIGHTINGS = 64, 512, 8
 
 
+class _Averaged(Mixture[Forecast]):
+    def bound(self, length: int) -> None:
+        """Some parts back off, so this does not predict exactly as its mixture's Q would."""
+
+
 def auto_model(alphabet_size: int, seed: int, averaged: bool) -> Model[Forecast]:
     """With `averaged`, the parts that depend on the order of the data are left out."""
     parts = _closed_form_parts(alphabet_size, averaged)
     if alphabet_size > (_HMM_ALPHABET if averaged else _LATE_HMM_ALPHABET):
-        return Mixture(parts) if averaged else Switching(parts)
+        return _Averaged(parts) if averaged else Switching(parts)
     parts.append(Part("hmm", 1.0, sampled_hmm(None, alphabet_size, "adaptive", seed, light=True)))
     joins_at = 0 if alphabet_size <= _HMM_ALPHABET else _SIGHTINGS * alphabet_size
-    return Mixture(parts) if averaged else Switching(parts, last_joins_at=joins_at)
+    return _Averaged(parts) if averaged else Switching(parts, last_joins_at=joins_at)
 
 
 def _closed_form_parts(alphabet_size: int, averaged: bool) -> list[Part[Forecast]]:
@@ -49,6 +54,6 @@ def _closed_form_parts(alphabet_size: int, averaged: bool) -> list[Part[Forecast
     if alphabet_size == 2:
         parts += [
             Part(name, 0.5, renewal_model("adaptive", event, 0))
-            for event, name in enumerate(RENEWAL_NAMES)
+            for event, name in enumerate(_RENEWAL_NAMES)
         ]
     return parts

@@ -1,13 +1,18 @@
 """The model that each spec stands for, once the planner has made its choices."""
 
 from functools import lru_cache
+from typing import Any
 
 from nextsym.core.contract import Model
 from nextsym.core.forecast import Forecast
 from nextsym.data.alphabet import Alphabet
+from nextsym.data.encoding import Encoding
 from nextsym.models.auto import auto_model
 from nextsym.models.counts.context import context_model
 from nextsym.models.counts.markov import markov_model
+from nextsym.models.gaussian import gaussian_hmm
+from nextsym.models.gaussian.standardised import Standardised
+from nextsym.models.hmm.approximation import MarkovApproximation
 from nextsym.models.hmm.exact import ExactHmm
 from nextsym.models.hmm.known import KnownHmm
 from nextsym.models.hmm.priors import row_priors
@@ -21,8 +26,8 @@ from nextsym.schemas.specs import (
     HmmSpec,
     IidSpec,
     KnownHmmSpec,
-    Label,
     MarkovSpec,
+    RealSpec,
     RenewalSpec,
 )
 
@@ -30,31 +35,28 @@ from nextsym.schemas.specs import (
 _EXACT_STATE_COUNTS = (2, 1)
 
 
-def build(
-    spec: AnySpec,
-    alphabet: Alphabet,
-    declared_order: list[Label] | None,
-    seed: int,
-    length: int,
-    averaged: bool,
-) -> Model[Forecast]:
+def build(spec: AnySpec, encoding: Encoding, seed: int, length: int, averaged: bool) -> Model[Any]:
     """With `averaged`, parts that cannot visit windows are left out."""
     if isinstance(spec, KnownHmmSpec):
-        assert declared_order
-        return KnownHmm.checked(spec, [alphabet.codes[label] for label in declared_order])
+        assert isinstance(encoding, Alphabet)
+        return KnownHmm.checked(spec, [encoding.codes[label] for label in encoding.given])
     if isinstance(spec, RenewalSpec):
-        return renewal_model(spec.method, alphabet.codes[spec.event], length)
-    return _learning_model(spec, alphabet.size, seed, averaged)
+        assert isinstance(encoding, Alphabet)
+        return renewal_model(spec.method, encoding.codes[spec.event], length)
+    return _learning_model(spec, encoding.size, seed, averaged)
 
 
 @lru_cache(maxsize=256)
 def _learning_model(
-    spec: IidSpec | MarkovSpec | HmmSpec | ContextSpec | AutoSpec,
+    spec: IidSpec | MarkovSpec | HmmSpec | ContextSpec | AutoSpec | RealSpec,
     size: int,
     seed: int,
     averaged: bool,
-) -> Model[Forecast]:
+) -> Model[Any]:
     match spec:
+        case RealSpec():
+            natural = spec.variance == "unit"
+            return Standardised(gaussian_hmm(spec.states, size, natural, seed), size, natural)
         case IidSpec():
             return markov_model(size, 0, spec.prior)
         case MarkovSpec():
@@ -70,7 +72,7 @@ def _learning_model(
 def _hmm(spec: HmmSpec, size: int, seed: int) -> Model[Forecast]:
     if spec.method == "markov_approximation":
         assert spec.order is not None
-        return markov_model(size, spec.order, spec.prior)
+        return MarkovApproximation(spec.states, size, spec.order, spec.prior)
     if spec.method == "sampled":
         return sampled_hmm(spec.states, size, spec.prior, seed)
 

@@ -4,17 +4,20 @@ from collections.abc import Callable
 
 from nextsym.core.contract import Cost
 from nextsym.data.alphabet import Alphabet
+from nextsym.data.encoding import Encoding
 from nextsym.data.runs import quoted
 from nextsym.data.stream import Shape
 from nextsym.errors import InvalidRequest
 from nextsym.limits import Limits, check_size
-from nextsym.models.counts.markov import approximation_order
+from nextsym.models.hmm.approximation import approximation_order
 from nextsym.schemas.specs import (
     AnySpec,
     ContextSpec,
     HmmSpec,
     KnownHmmSpec,
+    Label,
     MarkovSpec,
+    RealSpec,
     RenewalSpec,
 )
 
@@ -23,13 +26,17 @@ _EXACT_SECONDS = 1.0
 
 def resolve(
     spec: AnySpec,
-    alphabet: Alphabet,
+    alphabet: Encoding,
     shape: Shape,
     limits: Limits,
     keep: bool,
     cost_of: Callable[[AnySpec], Cost],
 ) -> AnySpec:
     """The spec, checked, with its method, order and event filled in."""
+    if isinstance(spec, RealSpec):
+        check_size("states", spec.states or 1, limits.states, "states")
+        return spec
+    assert isinstance(alphabet, Alphabet)
     match spec:
         case MarkovSpec():
             check_size("model.order", spec.order, limits.order, "symbols of context")
@@ -41,8 +48,6 @@ def resolve(
                 fix = "List the symbols in the order of the emission columns."
                 raise InvalidRequest("alphabet", "`known_hmm` needs a declared alphabet.", fix)
         case RenewalSpec():
-            if keep and spec.method == "nml":
-                raise _cannot_keep("nml", '"adaptive" or "harmonic"')
             return _with_event(spec, alphabet)
         case HmmSpec():
             check_size("model.states", spec.states or 1, limits.states, "states")
@@ -64,9 +69,14 @@ def _is_quick(cost: Cost, limits: Limits) -> bool:
     return cost.seconds <= _EXACT_SECONDS and limits.allow(cost)
 
 
-def _cannot_keep(method: str, instead: str) -> InvalidRequest:
-    cause = f'"{method}" depends on the total length, so its state cannot be continued.'
-    return InvalidRequest("keep", cause, f"Use the method {instead}.")
+def cannot_keep(name: str, instead: str) -> InvalidRequest:
+    cause = f"{name} depends on the total length, so its state cannot be continued."
+    return InvalidRequest("keep", cause, instead)
+
+
+def event_named(spec: AnySpec) -> Label | None:
+    """A symbol that the spec names, which belongs to the alphabet whether or not it is seen."""
+    return spec.event if isinstance(spec, RenewalSpec) else None
 
 
 def _with_order(
@@ -76,7 +86,7 @@ def _with_order(
         check_size("model.order", spec.order, limits.order, "symbols of context")
         return spec
     if keep:
-        raise _cannot_keep("markov_approximation", '"sampled", or set `order`')
+        raise cannot_keep('"markov_approximation"', 'Use the method "sampled", or set `order`.')
     return spec.model_copy(update={"order": approximation_order(alphabet.size, shape.length)})
 
 

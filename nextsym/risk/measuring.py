@@ -21,7 +21,7 @@ from nextsym.data.stream import Floats, Stream
 from nextsym.errors import InvalidRequest
 from nextsym.limits import DEFAULT_LIMITS, check_size
 from nextsym.risk.sources import SOURCES, GaussianHmm, Process, Source
-from nextsym.schemas.real import RealPrediction
+from nextsym.schemas.results import RealPrediction
 from nextsym.schemas.validation import from_fields
 
 # Given a sequence and the size of its alphabet, or None for real numbers.

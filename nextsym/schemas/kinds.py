@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass
 
-from pydantic import BaseModel
-
-from nextsym.schemas.real import RealPrediction, RealPredictRequest, RealScore, RealScoreRequest
-from nextsym.schemas.requests import GenerateRequest, PredictRequest, ScoreRequest
-from nextsym.schemas.results import Answer, Generation, Prediction, Score
+from nextsym.schemas.requests import (
+    DataRequest,
+    GenerateRequest,
+    PredictRequest,
+    RealPredictRequest,
+    RealScoreRequest,
+    ScoreRequest,
+)
+from nextsym.schemas.results import Answer, Generation, Prediction, RealPrediction, RealScore, Score
 
 
 @dataclass(frozen=True, slots=True)
 class Kind:
-    request: type[BaseModel]
+    request: type[DataRequest]
     result: type[Answer]
     summary: str
 

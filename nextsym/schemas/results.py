@@ -1,12 +1,15 @@
 """What callers get back."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from nextsym.core.contract import Method
-from nextsym.inference.averaging import Averaging
-from nextsym.schemas.specs import Label, Spec
+from nextsym.schemas.specs import Averaging, Label, Spec, Variance
+
+# A number if the sequence held numbers, and otherwise one for each coordinate.
+Value = float | list[float]
+StateId = Annotated[str | None, Field(description="With `keep`, what to send as `after`.")]
 
 
 class Answer(BaseModel):
@@ -54,8 +57,8 @@ class HorizonStep(Answer):
     )
 
 
-class SequenceResult(Answer):
-    """What every discrete result says about how it was reached."""
+class SymbolResult(Answer):
+    """What every result about symbols says about how it was reached."""
 
     alphabet_size: int
     model: Spec = Field(description="The request's, with defaults and choices filled in.")
@@ -68,7 +71,7 @@ class SequenceResult(Answer):
     )
 
 
-class Prediction(SequenceResult):
+class Prediction(SymbolResult):
     """The distribution of the next symbol."""
 
     kind: Literal["prediction"]
@@ -85,10 +88,10 @@ class Prediction(SequenceResult):
     standard_error: float | None = Field(description="If sampled, the largest over the symbols.")
     guarantee: Guarantee | None
     horizon: list[HorizonStep] | None
-    state_id: str | None = Field(None, description="With `keep`, what to send as `after`.")
+    state_id: StateId = None
 
 
-class Score(SequenceResult):
+class Score(SymbolResult):
     """How well the sequence was predicted. `history` is learned from but not scored."""
 
     kind: Literal["score"]
@@ -99,10 +102,10 @@ class Score(SequenceResult):
         description="With `per_symbol`: each symbol's −log₂ probability, or null if it is missing."
     )
     alphabet_declared: bool = Field(description="Scores are conditional on the alphabet.")
-    state_id: str | None = Field(None, description="With `keep`, what to send as `after`.")
+    state_id: StateId = None
 
 
-class Generation(SequenceResult):
+class Generation(SymbolResult):
     """Continuations drawn from the model, each symbol given all before it."""
 
     kind: Literal["generation"]
@@ -111,7 +114,52 @@ class Generation(SequenceResult):
     )
 
 
-def component_list(weights: dict[str, float]) -> list[Component]:
-    """Heaviest first."""
-    ranked = sorted(weights.items(), key=lambda item: -item[1])
-    return [Component(name=name, weight=weight) for name, weight in ranked]
+class Gaussian(Answer):
+    """One term of a predictive mixture. Its coordinates are independent."""
+
+    weight: float
+    mean: Value
+    standard_deviation: Value
+
+
+class Quantile(Answer):
+    """The value that is not exceeded with this probability, in each coordinate on its own."""
+
+    probability: float
+    value: Value
+
+
+class RealResult(Answer):
+    """What every real-valued result says about how it was reached."""
+
+    states: int | None = Field(description="The request's.")
+    variance: Variance
+    method: Literal["sampled"]
+    components: list[Component] = Field(description="With no `states`, each count's weight.")
+    cached_symbols: int = Field(description="How many leading values were not recomputed.")
+    state_id: StateId = None
+
+
+class RealPrediction(RealResult):
+    """The distribution of the next value."""
+
+    kind: Literal["real_prediction"]
+    mixture: list[Gaussian] = Field(description="The predictive distribution, heaviest first.")
+    mean: Value
+    standard_deviation: Value
+    quantiles: list[Quantile]
+    averaging: Averaging
+    standard_error: Value = Field(description="The error that sampling leaves in `mean`.")
+
+
+class RealScore(RealResult):
+    """How well the sequence was predicted. Logarithms are natural, densities in its own units."""
+
+    kind: Literal["real_score"]
+    log_densities: list[float | None] = Field(
+        description="Each value's log density given those before it. It is null where the value "
+        "is missing, or is among the first few, which set the location and scale."
+    )
+    total_log_density: float
+    mean_log_density: float | None = Field(description="null if no value was scored.")
+    scored: int = Field(description="How many values were scored.")

@@ -1,10 +1,13 @@
 """The model classes that a request can name."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, cast
 
-from pydantic import BaseModel, ConfigDict, Field
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Label: TypeAlias = str | int
+Averaging: TypeAlias = Literal["none", "tail", "cesaro"]
+Variance: TypeAlias = Literal["learned", "unit"]
 
 Prior = Annotated[
     Literal["adaptive"] | Annotated[float, Field(ge=1e-6, le=1e6)],
@@ -22,25 +25,48 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
-class IidSpec(Strict):
+def plain(value: Any) -> Any:
+    """Arrays, tuples and numpy's scalars as the lists and numbers that JSON would give."""
+    if hasattr(value, "__array__"):
+        value = np.asarray(value).tolist()
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+class _Spec(Strict):
+    # The class implies its `type`, but JSON must say it.
+    model_config = ConfigDict(
+        json_schema_extra=lambda schema: schema.update(
+            required=["type", *cast(list[str], schema.get("required", []))]
+        )
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_arrays(cls, fields: Any) -> Any:
+        if isinstance(fields, dict):
+            return {name: plain(value) for name, value in fields.items()}
+        return fields
+
+
+class IidSpec(_Spec):
     """Independent draws from one distribution."""
 
-    type: Literal["iid"]
+    type: Literal["iid"] = "iid"
     prior: Prior = "adaptive"
 
 
-class MarkovSpec(Strict):
+class MarkovSpec(_Spec):
     """A Markov chain: the next symbol depends on the last few."""
 
-    type: Literal["markov"]
+    type: Literal["markov"] = "markov"
     order: int = Field(1, ge=0, description="How many earlier symbols matter.")
     prior: Prior = "adaptive"
 
 
-class HmmSpec(Strict):
+class HmmSpec(_Spec):
     """The Bayesian mixture of all hidden Markov models."""
 
-    type: Literal["hmm"]
+    type: Literal["hmm"] = "hmm"
     states: int | None = Field(
         None, ge=1, description="How many hidden states. Left out, state counts are mixed."
     )
@@ -56,10 +82,10 @@ class HmmSpec(Strict):
     )
 
 
-class RenewalSpec(Strict):
+class RenewalSpec(_Spec):
     """Events separated by independent gaps, in a sequence of two symbols."""
 
-    type: Literal["renewal"]
+    type: Literal["renewal"] = "renewal"
     event: Label | None = Field(None, description='The symbol of an event. Default 1 or "1".')
     method: Literal["adaptive", "harmonic", "nml"] = Field(
         "adaptive",
@@ -68,17 +94,17 @@ class RenewalSpec(Strict):
     )
 
 
-class ContextSpec(Strict):
+class ContextSpec(_Spec):
     """Contexts of varying length, for text, logs and DNA."""
 
-    type: Literal["context"]
+    type: Literal["context"] = "context"
     max_order: int = Field(24, ge=0, description="The longest context used.")
 
 
-class KnownHmmSpec(Strict):
+class KnownHmmSpec(_Spec):
     """A hidden Markov model whose parameters are given. It needs a declared `alphabet`."""
 
-    type: Literal["known_hmm"]
+    type: Literal["known_hmm"] = "known_hmm"
     start: list[Probability] = Field(min_length=1, description="The first state's distribution.")
     transition: list[list[Probability]] = Field(
         description="Row i is the distribution of the state after state i."
@@ -88,14 +114,23 @@ class KnownHmmSpec(Strict):
     )
 
 
-class AutoSpec(Strict):
+class AutoSpec(_Spec):
     """A mixture of every learning model that applies. It follows whichever predicts best."""
 
-    type: Literal["auto"]
+    type: Literal["auto"] = "auto"
 
 
-AnySpec: TypeAlias = (
+class RealSpec(_Spec):
+    """The model of real values. Their requests hold these fields themselves."""
+
+    type: Literal["real"] = "real"
+    states: int | None = None
+    variance: Variance = "learned"
+
+
+SymbolSpec: TypeAlias = (
     AutoSpec | IidSpec | MarkovSpec | HmmSpec | RenewalSpec | ContextSpec | KnownHmmSpec
 )
-Spec = Annotated[AnySpec, Field(discriminator="type")]
+AnySpec: TypeAlias = SymbolSpec | RealSpec
+Spec = Annotated[SymbolSpec, Field(discriminator="type")]
 SpecName: TypeAlias = Literal["auto", "iid", "markov", "hmm", "renewal", "context"]

@@ -6,11 +6,11 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 
 from nextsym.errors import InvalidRequest
-from nextsym.schemas.specs import AnySpec
+from nextsym.schemas.specs import SymbolSpec
 
 Request = TypeVar("Request", bound=BaseModel)
 
-_SPECS = {get_args(spec.model_fields["type"].annotation)[0]: spec for spec in get_args(AnySpec)}
+_SPECS = {spec.model_fields["type"].default: spec for spec in get_args(SymbolSpec)}
 
 
 def from_fields(kind: type[Request], fields: Mapping[str, Any]) -> Request:

@@ -7,17 +7,14 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from threading import Event
-from typing import NamedTuple, Protocol
-
-from pydantic import BaseModel
+from typing import Any, NamedTuple, Protocol
 
 from nextsym.core.contract import Tick
+from nextsym.inference.caching import digest
 from nextsym.inference.planner import plan
-from nextsym.inference.task import Task, digest
-from nextsym.inference.tasks import SequenceTask
+from nextsym.inference.task import Task
 from nextsym.schemas.kinds import KINDS
-from nextsym.schemas.real import RealRequest
-from nextsym.schemas.requests import SequenceRequest
+from nextsym.schemas.requests import DataRequest
 from nextsym.schemas.results import Answer
 from nextsym.schemas.validation import from_json
 from nextsym_worker.problems import ProblemType, Refusal, Unreachable
@@ -71,21 +68,8 @@ class Work:
     """A submission that has been checked and planned."""
 
     submission: Submission
-    request: BaseModel
-    task: Task
+    task: Task[Any]
     parent: OpenState | None
-
-    @property
-    def keeps(self) -> bool:
-        return getattr(self.request, "keep", False)
-
-    @property
-    def length(self) -> int:
-        """Of all the data, that of the state included."""
-        if isinstance(self.request, RealRequest):
-            return len(self.request.sequence)
-        assert isinstance(self.task, SequenceTask)
-        return self.task.shape.length
 
     @property
     def is_instant(self) -> bool:
@@ -93,8 +77,7 @@ class Work:
         task = self.task
         return (
             task.cost.seconds < _INSTANT_SECONDS
-            and isinstance(task, SequenceTask)
-            and not self.keeps
+            and not task.keeps
             and task.setup.model.method != "sampled"
         )
 
@@ -147,7 +130,7 @@ class Engine:
     def plan_at_once(self, submission: Submission) -> Work | None:
         """Without blocking, so None if the submission names a state that is not at hand."""
         request = from_json(KINDS[submission.kind].request, submission.body)
-        state_id = _state_named(request)
+        state_id = request.after
         if state_id is None:
             return self._planned(submission, request, None)
         parent = self._states.at_hand(submission.caller, state_id)
@@ -195,44 +178,43 @@ class Engine:
 
     def _plan(self, submission: Submission) -> Work:
         request = from_json(KINDS[submission.kind].request, submission.body)
-        state_id = _state_named(request)
+        state_id = request.after
         parent = None if state_id is None else self._states.open(submission.caller, state_id)
         return self._planned(submission, request, parent)
 
     def _planned(
-        self, submission: Submission, request: BaseModel, parent: OpenState | None
+        self, submission: Submission, request: DataRequest, parent: OpenState | None
     ) -> Work:
         limits, after = self._limits, parent.learned if parent else None
         if len(submission.body) > MIB:  # the parsed body takes its share of the job's memory
             left = max(limits.memory_bytes - submission.parsing().bytes, 0)
             limits = replace(limits, memory_bytes=left)
-        return Work(submission, request, plan(request, limits, after), parent)
+        return Work(submission, plan(request, limits, after), parent)
 
     def _compute(self, work: Work, tick: Tick) -> tuple[Answer, str]:
         task, caller, began = work.task, work.submission.caller, time.thread_time()
         prefixes = Prefixes(self._levels, caller)
         outcome = task.run(prefixes, tick)
         result = outcome.result
-        if work.keeps:
-            assert outcome.learned and isinstance(task, SequenceTask)
+        if task.keeps:
+            assert outcome.learned
             seconds = time.thread_time() - began
-            state_id = self._states.keep(caller, outcome.learned, work.parent, task.codes, seconds)
+            state_id = self._states.keep(caller, outcome.learned, work.parent, task.stream, seconds)
             result = result.model_copy(update={"state_id": state_id})
         return result, "unused" if work.parent else "prefix" if prefixes.found else "miss"
 
     def _recall(self, work: Work) -> Done | None:
         with suppress(Unreachable):
-            if not work.keeps and (found := self._answers.get(key := work.answer_key())):
+            if not work.task.keeps and (found := self._answers.get(key := work.answer_key())):
                 with suppress(Unreachable):
                     self._answers.renew([key], 1)
                 return Done(found["result"].tobytes(), "answer")
         return None
 
     def _remember(self, work: Work, result: Answer) -> None:
-        if work.keeps:
+        if work.task.keeps:
             return
-        if hasattr(result, "cached_symbols"):
-            result = result.model_copy(update={"cached_symbols": work.length})
+        result = result.model_copy(update={"cached_symbols": work.task.shape.length})
         with suppress(Unreachable):
             self._answers.put(work.answer_key(), {"result": as_array(_json(result))})
 
@@ -242,10 +224,6 @@ class Engine:
         return Refusal(
             ProblemType.OVER_LIMIT, "sequence", cause, "Use less data or a smaller model."
         )
-
-
-def _state_named(request: BaseModel) -> str | None:
-    return request.after if isinstance(request, SequenceRequest) else None
 
 
 def _json(result: Answer) -> bytes:

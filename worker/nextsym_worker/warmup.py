@@ -38,7 +38,7 @@ def _requests() -> Iterator[tuple[str, dict[str, Any]]]:
     nml = {"type": "renewal", "method": "nml"}
     yield "predict", {"sequence": _BITS, "model": nml, "averaging": "cesaro"}
     yield "predict_real", {"sequence": _REALS, "states": 2, "averaging": "cesaro"}
-    yield "score_real", {"sequence": _REALS, "states": 2}
+    yield "score_real", {"sequence": _REALS, "keep": True}
 
 
 def warm_up() -> None:

@@ -1,8 +1,17 @@
 """Predicting, scoring and generating, written once on the model contract."""
 
-from nextsym.inference.tasks.generate import GenerateTask
-from nextsym.inference.tasks.predict import PredictTask
-from nextsym.inference.tasks.score import ScoreTask
-from nextsym.inference.tasks.sequence import Data, SequenceTask
+from typing import Any
 
-__all__ = ["Data", "GenerateTask", "PredictTask", "ScoreTask", "SequenceTask"]
+from nextsym.inference.task import Task
+from nextsym.inference.tasks.generate import GenerateTask
+from nextsym.inference.tasks.predict import RealPredictTask, SymbolPredictTask
+from nextsym.inference.tasks.score import RealScoreTask, SymbolScoreTask
+from nextsym.schemas import requests
+
+TASKS: dict[type[requests.DataRequest], type[Task[Any]]] = {
+    requests.PredictRequest: SymbolPredictTask,
+    requests.ScoreRequest: SymbolScoreTask,
+    requests.GenerateRequest: GenerateTask,
+    requests.RealPredictRequest: RealPredictTask,
+    requests.RealScoreRequest: RealScoreTask,
+}

@@ -4,14 +4,15 @@ from nextsym.core.contract import Cost, State, Tick, portion
 from nextsym.core.forecast import Forecast
 from nextsym.data.stream import Shape
 from nextsym.inference import horizon
-from nextsym.inference.task import PrefixCache
-from nextsym.inference.tasks.sequence import SequenceTask, output_cost
+from nextsym.inference.caching import PrefixCache
+from nextsym.inference.task import output_cost
+from nextsym.inference.tasks.observed import SymbolTask
 from nextsym.limits import Limits, check_size
 from nextsym.schemas.requests import GenerateRequest
 from nextsym.schemas.results import Answer, Generation
 
 
-class GenerateTask(SequenceTask):
+class GenerateTask(SymbolTask):
     request: GenerateRequest
 
     def _check(self, limits: Limits) -> None:
@@ -25,11 +26,11 @@ class GenerateTask(SequenceTask):
 
     def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, State[Forecast]]:
         request = self.request
-        state, cached = self._learn(len(self.codes), cache, portion(tick, 0, 0.5))
+        state, cached = self._learn(len(self.stream), cache, portion(tick, 0, 0.5))
         futures = horizon.generate(
             state, request.length, request.count, self._draw_seed(), portion(tick, 0.5, 1)
         )
-        labels = [*self.setup.alphabet.labels, None]
+        labels = [*self.setup.encoding.labels, None]
         result = Generation(
             kind="generation",
             continuations=[[labels[code] for code in future] for future in futures],

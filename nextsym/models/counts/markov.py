@@ -20,14 +20,6 @@ def markov_model(alphabet_size: int, order: int, prior: float | str) -> Averagea
     return FixedOrder(alphabet_size, order, prior)
 
 
-def approximation_order(alphabet_size: int, length: int) -> int:
-    """Theorem 2's order: the largest d with ℓ^(2d) ≤ n."""
-    order = 0
-    while alphabet_size ** (2 * order + 2) <= length:
-        order += 1
-    return order
-
-
 class _AdaptiveMarkov(Mixture[Forecast]):
     """Pseudocount 1 at the full order, and smaller ones that may stop at shorter contexts."""
 

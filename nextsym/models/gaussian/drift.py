@@ -28,7 +28,7 @@ def _rescale(rows: Floats, moments: Floats) -> tuple[Floats, Floats]:
         count, mean, variance = moments[:, axis]
         for t in range(len(rows)):
             error = rows[t, axis] - mean
-            if not np.isnan(error):
+            if np.isfinite(error):
                 rescaled[t, axis] = error / np.sqrt(variance)
                 log_scales[t] += np.log(variance) / 2
                 count += 1

@@ -5,7 +5,7 @@ conjugate. The states share one pair (s, κ), drawn from a grid given their stat
 guess of location or scale costs a few nats. In the paper's case σ² = 1 and only κ is drawn.
 
 A coordinate has three cells: the count, sum and sum of squares as statistics, and the mean,
-1/σ and the logarithm of the density's peak as parameters. NaN in a stream is a missing value.
+1/σ and the logarithm of the density's peak as parameters.
 """
 
 from math import log as scalar_log
@@ -15,7 +15,7 @@ import numpy as np
 
 from nextsym.core.compilation import kernel
 from nextsym.core.real_forecast import RealForecast
-from nextsym.data.stream import MISSING, Codes, Floats
+from nextsym.data.stream import Floats
 from nextsym.models.hmm.sampled.dirichlet import LOG_SMALLEST_SHARE
 from nextsym.models.hmm.sampled.emissions import Emissions, implements, tally, weigh
 from nextsym.models.hmm.sampled.lanes import (
@@ -64,9 +64,6 @@ class Gaussian(Emissions[RealForecast]):
                 for strength, strength_weight in _STRENGTHS.items()
             ]
         )
-
-    def marks(self, stream: Floats) -> Codes:
-        return np.where(np.isnan(stream).all(axis=1), np.int32(MISSING), np.int32(0))
 
     def draw(self, statistics: LaneArray, counter: Counter, centred: bool) -> None:
         _draw(statistics, self._priors, self._unit_variance, counter, centred)
@@ -146,7 +143,7 @@ def _log_density(values: Floats, t: int, parameters: LaneArray, state: int) -> L
     log_density = double(0.0)
     for axis in range(values.shape[1]):
         value = values[t, axis]
-        if not np.isnan(value):
+        if np.isfinite(value):
             error = value - load(parameters, (3 * axis, state))
             error *= load(parameters, (3 * axis + 1, state))
             log_density += load(parameters, (3 * axis + 2, state)) - 0.5 * error * error
@@ -162,7 +159,7 @@ def _log_outlier_density(values: Floats, t: int) -> float:
     """
     log_density = _LOG_OUTLIER_SHARE
     for axis in range(values.shape[1]):
-        if not np.isnan(values[t, axis]):
+        if np.isfinite(values[t, axis]):
             log_density -= np.log(pi * (1 + values[t, axis] ** 2))
     return log_density
 
@@ -191,7 +188,7 @@ def _tally(stream: Floats, path: LaneArray, statistics: LaneArray) -> None:
     for t in range(len(stream)):
         for axis in range(stream.shape[1]):
             value = stream[t, axis]
-            if np.isnan(value):
+            if not np.isfinite(value):
                 continue
             for state in range(statistics.shape[1]):
                 power = double(load(path, (t, state)))

@@ -7,7 +7,17 @@ is 1e-308 times as likely as another, and later symbols can never bring it back.
 import numpy as np
 
 from nextsym.core.compilation import kernel
-from nextsym.core.contract import Averageable, Cost, Purpose, State, Tick, Windows, no_tick, spans
+from nextsym.core.contract import (
+    Averageable,
+    BadObservation,
+    Cost,
+    Purpose,
+    State,
+    Tick,
+    Windows,
+    no_tick,
+    spans,
+)
 from nextsym.core.forecast import Forecast
 from nextsym.data.stream import BREAK, Arrays, Codes, Floats, Shape
 from nextsym.errors import InvalidRequest
@@ -15,13 +25,6 @@ from nextsym.schemas.specs import KnownHmmSpec
 
 _ROW_TOLERANCE = 1e-6
 _TERMS_PER_TICK = 1 << 22
-
-
-class ImpossibleSymbol(Exception):
-    """The model gives probability zero to the entry at this index of the stream."""
-
-    def __init__(self, index: int) -> None:
-        self.index = index
 
 
 class KnownHmm(Averageable[Forecast]):
@@ -43,7 +46,9 @@ class KnownHmm(Averageable[Forecast]):
         start = _distribution("model.start", spec.start, states, "state")
         transition = _rows("model.transition", spec.transition, states, states, "state")
         emission = _rows("model.emission", spec.emission, states, len(columns), "symbol")
-        return cls(start, transition, emission[:, np.argsort(columns)])
+        model = cls(start, transition, emission[:, np.argsort(columns)])
+        model.key = str(columns)
+        return model
 
     def start(self) -> State[Forecast]:
         return _Filter(self, self.log_start.copy())
@@ -59,6 +64,9 @@ class KnownHmm(Averageable[Forecast]):
         terms = states ** (3 if purpose == "average" else 2)
         memory = 8 * shape.length + 32 * self.emission.size
         return Cost(shape.length * (5e-8 + 6e-9 * terms), memory, 1e-5 + 1e-9 * self.emission.size)
+
+    def look_ahead_cost(self, steps: int) -> Cost:
+        return Cost(steps * (6e-5 + 4e-9 * self.emission.size), 0, 0)
 
 
 def _distribution(field: str, row: list[float], size: int, entry: str) -> Floats:
@@ -98,7 +106,9 @@ class _Filter(State[Forecast]):
                 logs[span],
             )
             if impossible >= 0:
-                raise ImpossibleSymbol(span.start + impossible)
+                cause = "The model cannot produce this symbol after those before it."
+                fix = "Check the data, and the zeros in the model."
+                raise BadObservation(span.start + impossible, cause, fix)
         return logs
 
     def absorb(self, stream: Codes, tick: Tick = no_tick) -> float:

@@ -1,7 +1,5 @@
 """A mixture's windows: the parts are mixed within each window, by that window's evidence."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from nextsym.core.contract import (
@@ -14,13 +12,11 @@ from nextsym.core.contract import (
     portion,
 )
 from nextsym.data.stream import Floats, Stream
-
-if TYPE_CHECKING:
-    from nextsym.models.mixture.model import Mixture
+from nextsym.models.mixture.parts import Parts
 
 
 class MixtureWindows(Windows[F]):
-    def __init__(self, mixture: "Mixture[F]", stream: Stream) -> None:
+    def __init__(self, mixture: Parts[F], stream: Stream) -> None:
         self.mixture = mixture
         self.length = len(stream)
         self.windows: list[Windows[F]] = []

@@ -3,7 +3,7 @@
 import copy
 import sys
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -17,10 +17,8 @@ from nextsym.core.contract import (
     portion,
 )
 from nextsym.data.stream import Arrays, Floats, Stream, Tape, filed_under
+from nextsym.models.mixture.parts import Parts
 from nextsym.models.mixture.weights import log_total, mix_forward, normalised
-
-if TYPE_CHECKING:
-    from nextsym.models.mixture.model import Mixture
 
 # Bounds the parts × symbols arrays of log probabilities.
 PIECE = 1 << 15
@@ -29,7 +27,7 @@ PIECE = 1 << 15
 class MixtureState(State[F]):
     """The parts' states and their log weights: prior weight times evidence."""
 
-    def __init__(self, mixture: "Mixture[F]", states: list[State[F]]) -> None:
+    def __init__(self, mixture: Parts[F], states: list[State[F]]) -> None:
         self.mixture = mixture
         self.states = states
         self.log_weights = mixture.log_prior.copy()

@@ -20,7 +20,8 @@ from nextsym.core.contract import Cost, Purpose, State, Tick, no_tick
 from nextsym.core.forecast import Forecast
 from nextsym.data.stream import BREAK, Arrays, Codes, Floats, Shape
 from nextsym.models.mixture.forward import MixtureState
-from nextsym.models.mixture.model import Mixture, Part
+from nextsym.models.mixture.model import Mixture
+from nextsym.models.mixture.parts import Part
 
 _LEAST_REVIEW_GAP = 256
 _PATIENCE = 50.0  # nats, to which √position is added

@@ -24,8 +24,8 @@ class Harmonic(HazardModel):
     """A missing symbol cuts the open gap short, and a new wait begins."""
 
     def __init__(self, event: int) -> None:
-        self.rules = Rules(event, 1.0, pools_runs=False, borrowed_events=0.0, bridges=False)
-        self.empty_table = np.array([[np.inf, 0.0, 0.0]])
+        rules = Rules(event, 1.0, pools_runs=False, borrowed_events=0.0, bridges=False)
+        super().__init__(rules, np.array([[np.inf, 0.0, 0.0]]))
 
     def learn(self, table: Floats, ages: Ages, outcomes: Outcomes) -> tuple[Floats, Floats]:
         return _learn(table, ages, outcomes)

@@ -40,8 +40,10 @@ def event_forecast(event: int, hazards: Floats, weights: Floats) -> Forecast:
 class HazardModel(Averageable[Forecast]):
     """Subclasses keep what they learn in one small *table*, whatever the length of the data."""
 
-    rules: Rules
-    empty_table: Floats
+    def __init__(self, rules: Rules, empty_table: Floats) -> None:
+        self.rules = rules
+        self.empty_table = empty_table
+        self.key = str(rules.event)
 
     @abstractmethod
     def learn(self, table: Floats, ages: Ages, outcomes: Outcomes) -> tuple[Floats, Floats]:

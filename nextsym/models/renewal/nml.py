@@ -31,10 +31,13 @@ class Nml(Averageable[Forecast]):
     """Q on `length` + 1 symbols."""
 
     method = "exact"
+    cannot_continue = '"nml"', _INSTEAD
+    cheaper = f'"nml" ends at {LONGEST} symbols. "adaptive" and "harmonic" handle any length.'
 
     def __init__(self, event: int, length: int) -> None:
         self.event = event
         self.total = length + 1
+        self.key = f"{event} {length}"
 
     def start(self) -> "NmlState":
         return NmlState(self, np.empty(0, np.int32))

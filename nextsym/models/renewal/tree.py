@@ -41,8 +41,8 @@ class HazardTree(HazardModel):
     """The age keeps running through a few missing symbols, which are not trials."""
 
     def __init__(self, event: int) -> None:
-        self.rules = Rules(event, 0.5, pools_runs=True, borrowed_events=4.0, bridges=True)
-        self.empty_table = _prior_table()[: _STARTS[0]]
+        rules = Rules(event, 0.5, pools_runs=True, borrowed_events=4.0, bridges=True)
+        super().__init__(rules, _prior_table()[: _STARTS[0]])
 
     def learn(self, table: Floats, ages: Ages, outcomes: Outcomes) -> tuple[Floats, Floats]:
         return _learn(table, ages, outcomes, _prior_table(), _SPINE_STOP)

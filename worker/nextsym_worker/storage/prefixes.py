@@ -15,7 +15,7 @@ from threading import BoundedSemaphore
 import numpy as np
 
 from nextsym.data.stream import Arrays, Stream
-from nextsym.inference.task import digest
+from nextsym.inference.caching import digest
 from nextsym_worker.problems import Unreachable
 from nextsym_worker.storage.store import Store
 

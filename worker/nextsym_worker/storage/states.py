@@ -1,7 +1,7 @@
 """The states behind `keep` and `after`.
 
 A state is stored as a snapshot of the model, or as the name of a snapshot and a short tail of
-codes to replay on it. So a small step writes a few hundred bytes, however large the model is.
+its stream to replay on it. So a small step writes a few hundred bytes, however large the model is.
 Each process also holds the states that it has lately used, ready to run.
 """
 
@@ -14,9 +14,9 @@ from threading import Lock
 
 import numpy as np
 
-from nextsym.data.stream import Arrays, Codes
+from nextsym.data.stream import Arrays, Stream
+from nextsym.inference.caching import CACHE_VERSION
 from nextsym.inference.learned import Learned
-from nextsym.inference.task import CACHE_VERSION
 from nextsym_worker.problems import ProblemType, Refusal, Unreachable
 from nextsym_worker.settings import MIB, Settings, variable
 from nextsym_worker.storage.packing import as_array
@@ -34,15 +34,15 @@ class _Lineage:
 
     snapshot: str
     snapshot_bytes: int
-    tail: Codes = field(default_factory=lambda: np.empty(0, np.int32))
+    tail: Stream = field(default_factory=lambda: np.empty(0, np.int32))
     replay_seconds: float = 0.0
     ancestors: tuple[tuple[str, int], ...] = ()  # keys and the lengths of their tails, newest first
 
-    def extended(self, parent: str, codes: Codes, seconds: float) -> "_Lineage":
+    def extended(self, parent: str, added: Stream, seconds: float) -> "_Lineage":
         return _Lineage(
             self.snapshot,
             self.snapshot_bytes,
-            np.concatenate((self.tail, codes)),
+            np.concatenate((self.tail, added)) if len(self.tail) else added,
             self.replay_seconds + seconds,
             ((parent, len(self.tail)), *self.ancestors[: _ANCESTORS - 1]),
         )
@@ -50,7 +50,7 @@ class _Lineage:
     def is_short(self) -> bool:
         """Tails of up to T codes and snapshots of S bytes write 2T + S/T bytes a step."""
         quick = self.replay_seconds <= _LONGEST_REPLAY_SECONDS
-        return quick and len(self.tail) <= isqrt(self.snapshot_bytes // 2)
+        return quick and self.tail.nbytes // 4 <= isqrt(self.snapshot_bytes // 2)
 
     def dump(self) -> Arrays:
         about = [self.snapshot, self.snapshot_bytes, self.replay_seconds, self.ancestors]
@@ -108,12 +108,12 @@ class States:
         return state
 
     def keep(
-        self, caller: str, learned: Learned, parent: OpenState | None, codes: Codes, seconds: float
+        self, caller: str, learned: Learned, parent: OpenState | None, added: Stream, seconds: float
     ) -> str:
-        """Store a state that took `seconds` to learn `codes` after `parent`. Returns its id."""
+        """Store a state that took `seconds` to learn `added` after `parent`. Returns its id."""
         state_id, now = secrets.token_urlsafe(18), time.monotonic()
         key = _key(caller, state_id)
-        lineage = parent.lineage.extended(parent.key, codes, seconds) if parent else None
+        lineage = parent.lineage.extended(parent.key, added, seconds) if parent else None
         if lineage is None or not self._store_tail(key, lineage):
             lineage = self._store_snapshot(key, learned)
         if parent:

@@ -25,6 +25,7 @@ class ExactHmm(Averageable[Forecast]):
     """The mixture of all HMMs with this many states, under a mixture of priors."""
 
     method = "exact"
+    cheaper = 'The method "sampled" handles any length.'
 
     def __init__(self, states: int, alphabet_size: int, priors: tuple[RowPrior, ...]) -> None:
         self.states = states

@@ -18,9 +18,6 @@ class Categorical(Emissions[Forecast]):
         self.free_parameters = alphabet_size - 1
         self._priors = prior_table(emission_priors(prior, alphabet_size), alphabet_size)
 
-    def marks(self, stream: Codes) -> Codes:
-        return stream
-
     def draw(self, statistics: LaneArray, counter: Counter, centred: bool) -> None:
         draw_rows(statistics, self._priors, counter, centred)
 

@@ -13,7 +13,7 @@ from numba.extending import overload
 
 from nextsym.core.compilation import Function
 from nextsym.core.contract import F
-from nextsym.data.stream import Codes, Floats, Stream
+from nextsym.data.stream import Floats, Stream
 from nextsym.models.hmm.sampled.lanes import LaneArray
 from nextsym.models.hmm.sampled.variates import Counter
 
@@ -25,10 +25,6 @@ class Emissions(ABC, Generic[F]):
     free_parameters: int  # of each state
     observation_bytes: int
     weigh_seconds: float  # to weigh and tally one observation for one state of one particle
-
-    @abstractmethod
-    def marks(self, stream: Stream) -> Codes:
-        """`MISSING` and `BREAK` where the stream has them, and anything else elsewhere."""
 
     @abstractmethod
     def draw(self, statistics: LaneArray, counter: Counter, centred: bool) -> None:

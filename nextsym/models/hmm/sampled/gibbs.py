@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nextsym.core.contract import Tick, portion
-from nextsym.data.stream import Floats, Stream
+from nextsym.data.stream import Floats, Stream, marks
 from nextsym.models.hmm.sampled.dirichlet import draw_rows
 from nextsym.models.hmm.sampled.emissions import Emissions
 from nextsym.models.hmm.sampled.lanes import WIDTH, LaneArray, lane_array, lane_zeros
@@ -29,9 +29,9 @@ class Sweeper:
     def __init__(self, family: Emissions[Any], states: int, stream: Stream) -> None:
         self._family = family
         self._states = states
-        marks = family.marks(stream)
+        marked = marks(stream)
         self._pieces = [
-            (stream[start : start + PIECE], marks[start : start + PIECE])
+            (stream[start : start + PIECE], marked[start : start + PIECE])
             for start in range(0, len(stream), PIECE)
         ]
         # A piece's beliefs, the state after it, one block's filter, and its transitions.

@@ -16,7 +16,7 @@ from nextsym.core.contract import (
     no_tick,
     portion,
 )
-from nextsym.data.stream import MISSING, Arrays, Floats, Shape, Stream, Tape
+from nextsym.data.stream import MISSING, Arrays, Floats, Shape, Stream, Tape, marks
 from nextsym.models.hmm.sampled.effort import Ration
 from nextsym.models.hmm.sampled.gibbs import PIECE
 from nextsym.models.hmm.sampled.lanes import WIDTH
@@ -85,7 +85,7 @@ class _State(State[F]):
 
     def advance(self, stream: Stream, tick: Tick = no_tick) -> Floats:
         stream = _for_kernels(stream)
-        marks = self.sampler.family.marks(stream)
+        marked = marks(stream)
         gains = np.empty(len(stream))
         first, done = len(self.tape), 0
         if len(stream):
@@ -95,12 +95,12 @@ class _State(State[F]):
             stop = int(min(review, len(stream), done + PIECE))
             part, particles = slice(done, stop), self.particles
             moving = (particles.ahead, particles.weights, gains[part], _NO_TRAIL)
-            track(stream[part], marks[part], particles.transitions, particles.emissions, *moving)
+            track(stream[part], marked[part], particles.transitions, particles.emissions, *moving)
             if stop == review:
                 self._review(portion(tick, done / len(stream), stop / len(stream)))
             done = stop
             tick(done / len(stream))
-        gains[marks == MISSING] = 0.0
+        gains[marked == MISSING] = 0.0
         return gains
 
     def _review(self, tick: Tick) -> None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nextsym.core.contract import F, Tick, Windows, no_tick, portion
-from nextsym.data.stream import Floats, Stream
+from nextsym.data.stream import Floats, Stream, marks
 from nextsym.models.hmm.sampled.effort import Ration
 from nextsym.models.hmm.sampled.gibbs import Sweeper
 from nextsym.models.hmm.sampled.lanes import LaneArray, lane_copy
@@ -99,9 +99,7 @@ class SampledWindows(Windows[F]):
         added = self._window()[:count][::-1].copy()
         gains, trail = np.empty(count), np.empty((count, *particles.weights.shape))
         moving = (self._behind, particles.weights, gains, trail)
-        track(
-            added, self._sampler.family.marks(added), self._transposed, particles.emissions, *moving
-        )
+        track(added, marks(added), self._transposed, particles.emissions, *moving)
         if length <= _SHORT_WINDOW:
             forward = self._sweeper(self._window())
             particles.ahead[:] = forward.next_state(

@@ -1,0 +1,121 @@
+"""Learning once, and then being updated and asked."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any, Self
+
+from nextsym.inference.calls import Result, answer
+from nextsym.inference.learned import Learned
+from nextsym.limits import DEFAULT_LIMITS, Limits
+from nextsym.schemas.arguments import History, ModelChoice, RealHistory, Symbols, Values
+from nextsym.schemas.requests import QUANTILES
+from nextsym.schemas.results import Answer, Generation, Prediction, RealPrediction, RealScore, Score
+from nextsym.schemas.specs import Variance
+
+
+class _Learner:
+    _learned: Learned | None
+
+    def __init__(self, result: type[Answer], arguments: dict[str, Any], limits: Limits) -> None:
+        self._limits = limits
+        self._learned = answer(result, arguments | {"keep": True}, limits)[1]
+
+    def copy(self) -> Self:
+        """An independent predictor, at no cost."""
+        return copy(self)
+
+    def _ask(self, result: type[Result], arguments: dict[str, Any]) -> Result:
+        return answer(result, arguments, self._limits, self._learned)[0]
+
+    def _learn(self, result: type[Result], arguments: dict[str, Any]) -> Result:
+        scored, self._learned = answer(result, arguments, self._limits, self._learned)
+        return scored
+
+
+class Predictor(_Learner):
+    """Learns symbols once, and is then updated and asked.
+
+    Every answer equals that of sending all the data at once. With no declared alphabet, a symbol
+    that the first data did not hold counts as missing. A call that raises changes nothing.
+
+    >>> predictor = Predictor(alphabet="ab", model={"type": "iid", "prior": 1})
+    >>> predictor.update("aa").total_bits > 0
+    True
+    >>> predictor.predict().distribution[0]
+    SymbolProbability(symbol='a', probability=0.75)
+    """
+
+    def __init__(
+        self,
+        sequence: Symbols = (),
+        *,
+        history: History = (),
+        alphabet: Symbols | None = None,
+        model: ModelChoice = "auto",
+        seed: int = 0,
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> None:
+        super().__init__(Prediction, locals(), limits)
+
+    def update(
+        self, sequence: Symbols, *, new_run: bool = False, per_symbol: bool = False
+    ) -> Score:
+        """Learn more symbols, and return how surprising they were."""
+        return self._learn(Score, locals())
+
+    def predict(
+        self,
+        sequence: Symbols = (),
+        *,
+        new_run: bool = False,
+        top_k: int = 100,
+        horizon: int | None = None,
+        rollouts: int = 500,
+    ) -> Prediction:
+        """The next symbol's distribution, supposing that `sequence` comes first. It is not kept."""
+        return self._ask(Prediction, locals())
+
+    def generate(
+        self,
+        sequence: Symbols = (),
+        *,
+        new_run: bool = False,
+        length: int = 20,
+        count: int = 1,
+        seed: int | None = None,
+    ) -> Generation:
+        """Sampled continuations, supposing that `sequence` comes first. It is not kept.
+
+        A `seed` changes only the draws. It defaults to the predictor's.
+        """
+        return self._ask(Generation, locals())
+
+
+class RealPredictor(_Learner):
+    """A `Predictor` of numbers or vectors."""
+
+    def __init__(
+        self,
+        sequence: Values = (),
+        *,
+        history: RealHistory = (),
+        states: int | None = None,
+        variance: Variance = "learned",
+        seed: int = 0,
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> None:
+        super().__init__(RealPrediction, locals(), limits)
+
+    def update(self, sequence: Values, *, new_run: bool = False) -> RealScore:
+        """Learn more values, and return their log densities."""
+        return self._learn(RealScore, locals())
+
+    def predict(
+        self,
+        sequence: Values = (),
+        *,
+        new_run: bool = False,
+        quantiles: Sequence[float] = QUANTILES,
+    ) -> RealPrediction:
+        """The next value's distribution, supposing that `sequence` comes first. It is not kept."""
+        return self._ask(RealPrediction, locals())
