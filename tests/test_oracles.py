@@ -13,7 +13,7 @@ from nextsym.models.counts.backoff import Backoff
 from nextsym.models.counts.fading import Fading
 from nextsym.models.counts.tree import FixedOrder
 from nextsym.models.gaussian.drift import Drifting
-from nextsym.models.mixture.model import Part
+from nextsym.models.mixture import Part
 from nextsym.models.mixture.switching import Switching
 from tests import oracles
 from tests.oracles import GAP, MARKS, NEW_RUN

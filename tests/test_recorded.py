@@ -63,8 +63,10 @@ def through_library(case):
     return getattr(predictor, "update" if case["call"] == "score" else case["call"])(**request)
 
 
-@each_case
-def test_the_library_answers_as_recorded(case):
+@pytest.mark.parametrize("name", [name for name in CASES if name != "refused/new-run-alone"])
+def test_the_library_answers_as_recorded(name):
+    """The calls with no state have no `new_run` to refuse."""
+    case = CASES[name]
     if "result" in case:
         answer = through_library(case).model_dump(mode="json")
         assert_agrees(answer, case, ignored={"state_id"})
