@@ -22,38 +22,38 @@ from nextsym.inference.planner import plan
 from nextsym.schemas.kinds import KINDS
 
 EXACT = {"type": "hmm", "method": "exact"}
-# name: (route, fields, alphabet size, length)
+# name: (kind, fields, alphabet size, length)
 CASES = {
-    "iid": ("/predict", {"model": "iid"}, 10, 10**7),
-    "markov": ("/predict", {"model": {"type": "markov", "order": 3, "prior": 1}}, 4, 10**7),
-    "markov, sparse": ("/predict", {"model": {"type": "markov", "order": 5}}, 2000, 2 * 10**5),
-    "markov, cesaro": ("/predict", {"model": "markov", "averaging": "cesaro"}, 20, 10**6),
-    "context": ("/predict", {"model": "context"}, 200, 10**6),
-    "context, small": ("/score", {"model": "context", "per_symbol": True}, 4, 10**6),
-    "context, tail": ("/predict", {"model": "context", "averaging": "tail"}, 4, 2 * 10**5),
-    "renewal": ("/predict", {"model": "renewal"}, 2, 3 * 10**6),
-    "known_hmm": ("/predict", {"model": KNOWN}, 2, 10**7),
-    "exact, 2 × 2": ("/predict", {"model": {**EXACT, "states": 2}}, 2, 500),
-    "exact, 3 × 3": ("/predict", {"model": {**EXACT, "states": 3}}, 3, 20),
-    "horizon": ("/predict", {"model": "context", "horizon": 50}, 50, 10**4),
-    "generate": ("/generate", {"model": "markov", "length": 200, "count": 100}, 50, 10**4),
-    "hmm": ("/predict", {"model": "hmm"}, 8, 10**5),
-    "hmm, 32 states": ("/predict", {"model": {"type": "hmm", "states": 32}}, 50, 2 * 10**4),
-    "auto": ("/predict", {}, 4, 5 * 10**5),
-    "real": ("/score/real", {}, 0, 10**5),
+    "iid": ("predict", {"model": "iid"}, 10, 10**7),
+    "markov": ("predict", {"model": {"type": "markov", "order": 3, "prior": 1}}, 4, 10**7),
+    "markov, sparse": ("predict", {"model": {"type": "markov", "order": 5}}, 2000, 2 * 10**5),
+    "markov, cesaro": ("predict", {"model": "markov", "averaging": "cesaro"}, 20, 10**6),
+    "context": ("predict", {"model": "context"}, 200, 10**6),
+    "context, small": ("score", {"model": "context", "per_symbol": True}, 4, 10**6),
+    "context, tail": ("predict", {"model": "context", "averaging": "tail"}, 4, 2 * 10**5),
+    "renewal": ("predict", {"model": "renewal"}, 2, 3 * 10**6),
+    "known_hmm": ("predict", {"model": KNOWN}, 2, 10**7),
+    "exact, 2 × 2": ("predict", {"model": {**EXACT, "states": 2}}, 2, 500),
+    "exact, 3 × 3": ("predict", {"model": {**EXACT, "states": 3}}, 3, 20),
+    "horizon": ("predict", {"model": "context", "horizon": 50}, 50, 10**4),
+    "generate": ("generate", {"model": "markov", "length": 200, "count": 100}, 50, 10**4),
+    "hmm": ("predict", {"model": "hmm"}, 8, 10**5),
+    "hmm, 32 states": ("predict", {"model": {"type": "hmm", "states": 32}}, 50, 2 * 10**4),
+    "auto": ("predict", {}, 4, 5 * 10**5),
+    "real": ("score_real", {}, 0, 10**5),
 }
 
 
 def request(name: str, length: int) -> BaseModel:
     """On independent uniform draws, which leave the most different contexts."""
-    route, fields, size, _ = CASES[name]
+    kind, fields, size, _ = CASES[name]
     rng = np.random.default_rng(0)
     data = (
         {"sequence": rng.integers(0, size, length, np.int32), "alphabet": range(size)}
         if size
         else {"sequence": rng.normal(size=length)}
     )
-    return KINDS[route[1:].replace("/", "_")].request(**data, **fields)
+    return KINDS[kind].request(**data, **fields)
 
 
 def resident_bytes(field: str) -> int:

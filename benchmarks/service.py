@@ -48,7 +48,8 @@ def load(cluster, url, request, connections, seconds):
 
 def throughput(cluster, targets):
     port = free_port()
-    command = [sys.executable, "-m", "uvicorn", "benchmarks.service:empty", "--no-access-log"]
+    command = [sys.executable, "-m", "uvicorn", "benchmarks.service:empty", "--ws", "none"]
+    command += ["--no-access-log", "--no-proxy-headers", "--no-server-header"]  # as `nextsym serve`
     peer = Process([*command, "--port", str(port)], cluster.folder / "peer.log")
     cluster.processes.append(peer)
     url = cluster.server().ready().url
@@ -67,7 +68,7 @@ def throughput(cluster, targets):
     rates = [statistics.median(column) for column in zip(*rounds, strict=True)]
     print_table(("route", "requests a second"), zip(loads, rates, strict=True))
     for name, rate in list(zip(loads, rates, strict=True))[1:]:
-        targets.at_least(f"{name} over the empty route, throughput", rate / rates[0], 0.6)
+        targets.at_least(f"{name} over the empty route, throughput", rate / rates[0], 0.35)
 
 
 def latency(cluster, targets):

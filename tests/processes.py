@@ -109,11 +109,11 @@ class Worker(Process):
 class Server(Process):
     """`nextsym serve`, with `http`, a client for it."""
 
-    def __init__(self, folder, settings):
+    def __init__(self, folder, settings, command=(NEXTSYM, "serve")):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(base_url=self.url, timeout=90, trust_env=False)
-        super().__init__([NEXTSYM, "serve", "--port", str(self.port)], folder / "log", settings)
+        super().__init__([*command, "--port", str(self.port)], folder / "log", settings)
 
     def _answers(self):
         with suppress(httpx.TransportError):
@@ -166,6 +166,9 @@ class Cluster:
 
     def server(self, **settings):
         return self._add(Server, settings)
+
+    def uvicorn(self, *arguments):
+        return self._add(Server, {}, [sys.executable, "-m", "uvicorn", *arguments])
 
     def worker(self, **settings):
         return self._add(Worker, settings)

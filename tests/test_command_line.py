@@ -162,3 +162,11 @@ def test_ctrl_c_cancels_the_remote_job(tmp_path, embedded_server):
 def test_help_imports_nothing_heavy():
     check = "import sys, app.cli; sys.exit(bool({'numpy', 'pydantic', 'httpx'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_a_plot_without_matplotlib_is_refused_before_the_work(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    arguments = ["risk", "--plot", str(tmp_path / "a.png"), "--csv", str(tmp_path / "a.csv")]
+    result = CliRunner().invoke(cli, arguments)
+    assert result.exit_code == 2 and "nextsym[plot]" in result.output
+    assert not any(tmp_path.iterdir())

@@ -44,6 +44,20 @@ def command(request, tmp_path):
     return environment / "bin/nextsym"
 
 
+def test_installs_only_its_own_names_and_works_beside_a_users_app(command, tmp_path):
+    packages = next(command.parent.parent.glob("lib/*/site-packages"))
+    names = {path.parent.name for path in packages.glob("*/__init__.py")}
+    assert names == {"nextsym", "nextsym_app", "nextsym_worker"}
+    for name in ("app", "worker"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "__init__.py").touch()
+    environment = os.environ | {"PYTHONPATH": str(tmp_path), "PYTHONPROFILEIMPORTTIME": "1"}
+    done = subprocess.run([command, "--help"], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0 and "predict" in done.stdout
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported and not imported & {"fastapi", "numba"}
+
+
 def test_predicts_compiles_once_and_serves_the_page(command, tmp_path):
     (tmp_path / "days.txt").write_text("dry\nwet\ndry\nwet\ndry\n")
     arguments = [command, "predict", "days.txt", "--model", "iid", "--prior", "1", "--json"]

@@ -71,6 +71,20 @@ def test_every_example_works_and_fits(page, width):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
+def test_it_works_under_a_prefix(page, embedded_server):
+    def proxy(route):
+        inner = route.request.url.replace("/prefix/", "/", 1)
+        if inner == route.request.url:
+            return route.abort()
+        route.fulfill(response=route.fetch(url=inner))
+
+    page.route("**/*", proxy)
+    page.goto(f"{embedded_server.url}/prefix/")
+    submit(page, "abab")
+    expect(page.locator("#surprise")).to_be_visible()
+    assert "/prefix/predict" in page.inner_text("#command pre")
+
+
 def test_a_dropped_file_is_read(page):
     transfer = page.evaluate_handle("""() => {
         const transfer = new DataTransfer();

@@ -1,32 +1,38 @@
 """Who may use the service.
 
-With keys, the bearer key names the caller. Without, the service trusts whatever can reach it
-except a browser acting for another site, directly or by pointing that site's name at this host.
+With keys, the bearer key names the caller. Without, the service trusts this machine, except a
+browser acting for another site, directly or by pointing that site's name at this host.
 """
 
 import hashlib
 import hmac
-from contextlib import suppress
 from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
+
+from fastapi import Request
 
 from nextsym_worker.problems import ProblemType, Refusal
 from nextsym_worker.quota import ANYONE
 from nextsym_worker.settings import Settings, comma_separated, variable
 
-Headers = dict[bytes, bytes]
+_TO_LET_OTHERS_IN = (
+    f"Set {variable('api_keys')}, or {variable('allow_no_keys')}=true on a trusted network."
+)
 
 
 def check_listening(host: str, settings: Settings) -> None:
-    with suppress(ValueError):
-        if host == "localhost" or ip_address(host).is_loopback:
-            return
-    if not (settings.api_keys.get_secret_value() or settings.allow_no_keys):
-        raise SystemExit(
-            f"Listening on {host or 'every address'} would let other machines in without a key. "
-            f"Set {variable('api_keys')}, or {variable('allow_no_keys')}=true on a trusted network."
-        )
+    if not (_is_loopback(host) or settings.api_keys.get_secret_value() or settings.allow_no_keys):
+        cause = f"Listening on {host or 'every address'} would let other machines in without a key."
+        raise SystemExit(f"{cause} {_TO_LET_OTHERS_IN}")
+
+
+@lru_cache(maxsize=64)
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ip_address(host.removeprefix("::ffff:")).is_loopback
+    except ValueError:
+        return False
 
 
 def _fingerprint(key: bytes) -> str:
@@ -34,10 +40,10 @@ def _fingerprint(key: bytes) -> str:
 
 
 @lru_cache(maxsize=64)
-def _is_own_host(host: bytes, names: frozenset[str]) -> bool:
+def _is_own_host(host: str, names: frozenset[str]) -> bool:
     """Another site can point a name here, but it cannot own an address."""
     try:
-        name = urlsplit("//" + host.decode("latin-1")).hostname or ""
+        name = urlsplit("//" + host).hostname or ""
         return name in names or ip_address(name) is not None
     except ValueError:
         return False
@@ -48,11 +54,19 @@ class Access:
         keys = comma_separated(settings.api_keys.get_secret_value())
         self._callers = [_fingerprint(key.encode()) for key in keys]
         self._names = frozenset(["localhost", *comma_separated(settings.allowed_hosts.lower())])
+        self._origins = comma_separated(settings.cors_origins)
+        self._is_local_only = not settings.allow_no_keys
 
-    def caller(self, headers: Headers) -> str:
+    def caller(self, request: Request) -> str:
         """A name for the caller that does not reveal the key."""
+        headers: dict[bytes, bytes] = dict(request.scope["headers"])
         if self._callers:
             return self._holder(headers.get(b"authorization", b""))
+        # Whoever chose what to listen on, this is the address that the connection came in on.
+        address, port = request.scope.get("server") or ("", 0)
+        if self._is_local_only and port is not None and not _is_loopback(address):
+            cause = "With no API keys, the service answers only on a loopback address."
+            raise Refusal(ProblemType.CROSS_SITE, None, cause, _TO_LET_OTHERS_IN)
         self._check_site(headers)
         return ANYONE
 
@@ -67,15 +81,17 @@ class Access:
             ProblemType.NO_KEY, "Authorization", cause, "Send `Authorization: Bearer KEY`."
         )
 
-    def _check_site(self, headers: Headers) -> None:
-        host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
+    def _check_site(self, headers: dict[bytes, bytes]) -> None:
+        host = headers.get(b"host", b"localhost").decode("latin-1")
+        origin = headers.get(b"origin", b"").decode("latin-1")
         if not _is_own_host(host, self._names):
             fix = f"Use localhost or an IP address, or list it in {variable('allowed_hosts')}."
             raise Refusal(
                 ProblemType.CROSS_SITE, "Host", "The service does not know this name.", fix
             )
         is_foreign = headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin")
-        if is_foreign or (origin is not None and origin.partition(b"://")[2] != host):
+        is_foreign |= b"origin" in headers and origin.partition("://")[2] != host
+        if is_foreign and origin not in self._origins:
             cause = "With no API keys, a page from another site cannot use this service."
-            fix = "Use the service's own page, or call it from a program."
+            fix = f"Use the service's own page, or list the site in {variable('cors_origins')}."
             raise Refusal(ProblemType.CROSS_SITE, "Origin", cause, fix)

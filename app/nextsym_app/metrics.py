@@ -1,4 +1,4 @@
-"""Prometheus metrics. Those of jobs and stores describe the whole service, not this process."""
+"""The Prometheus metrics of jobs and stores, which describe the whole service."""
 
 import asyncio
 from collections.abc import Iterable, Iterator
@@ -6,61 +6,37 @@ from contextlib import suppress
 from dataclasses import fields
 from itertools import accumulate
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Metric,
-    ProcessCollector,
-    generate_latest,
-)
+from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-from nextsym_app.access_log import AccessLog
+from nextsym_app.access_log import CACHE_OUTCOMES
 from nextsym_app.service import Service
 from nextsym_worker.engine_process import EngineDied
 from nextsym_worker.jobs.job_queue import JOB_SECONDS_BUCKETS
 from nextsym_worker.problems import Unreachable
 
-_CACHE_OUTCOMES = ("answer", "prefix", "miss")
+
+async def service_metrics(service: Service) -> bytes:
+    figures = None
+    with suppress(Unreachable):
+        figures = await service.queue.figures()
+    sizes = await asyncio.to_thread(_store_sizes, service)
+    families = [
+        GaugeMetricFamily("nextsym_queue_up", "Whether jobs can be queued.", figures is not None),
+        _by("store", GaugeMetricFamily, "nextsym_store_bytes", "Bytes held.", sizes),
+        *(_job_families(figures) if figures else ()),
+    ]
+    return generate_latest(_Fixed(families))
 
 
-class Metrics:
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._registry = CollectorRegistry()
-        ProcessCollector(registry=self._registry)
-        self.access_log = AccessLog(self._registry)
-        lookups = Counter(
-            "nextsym_inline_cache_lookups",
-            "Requests answered with no job, by what the cache gave.",
-            ("outcome",),
-            registry=self._registry,
-        )
-        self.lookups = {outcome: lookups.labels(outcome) for outcome in _CACHE_OUTCOMES}
-
-    async def render(self) -> bytes:
-        figures = None
+def _store_sizes(service: Service) -> dict[str, float]:
+    sizes: dict[str, float] = {}
+    with suppress(EngineDied):
+        sizes["memory"] = service.engine.cache_bytes() + service.child.cache_bytes()
+    for field in fields(service.stores):
         with suppress(Unreachable):
-            figures = await self._service.board.figures()
-        sizes = await asyncio.to_thread(self._store_sizes)
-        families = [
-            GaugeMetricFamily(
-                "nextsym_queue_up", "Whether jobs can be queued.", figures is not None
-            ),
-            _by("store", GaugeMetricFamily, "nextsym_store_bytes", "Bytes held.", sizes),
-            *(_job_families(figures) if figures else ()),
-        ]
-        self.access_log.flush()
-        return generate_latest(self._registry) + generate_latest(_Fixed(families))
-
-    def _store_sizes(self) -> dict[str, float]:
-        service, sizes = self._service, dict[str, float]()
-        with suppress(EngineDied):
-            sizes["memory"] = service.engine.cache_bytes() + service.child.cache_bytes()
-        for field in fields(service.stores):
-            with suppress(Unreachable):
-                sizes[field.name] = getattr(service.stores, field.name).size()
-        return sizes
+            sizes[field.name] = getattr(service.stores, field.name).size()
+    return sizes
 
 
 class _Fixed:
@@ -90,7 +66,7 @@ def _job_families(figures: dict[str, float]) -> Iterator[Metric]:
 
     unfinished = pick("", ("queued", "running"))
     ended = pick("ended:", ("succeeded", "failed", "cancelled"))
-    lookups = pick("cache:", _CACHE_OUTCOMES)
+    lookups = pick("cache:", CACHE_OUTCOMES)
     yield _by("status", GaugeMetricFamily, "nextsym_jobs", "Unfinished jobs.", unfinished)
     yield _by("status", CounterMetricFamily, "nextsym_jobs_ended", "Finished jobs.", ended)
     about = "Jobs, by what the cache gave."

@@ -1,14 +1,18 @@
 """Refusals as RFC 9457 problem documents."""
 
-import json
 from typing import Self
 
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
-from nextsym.errors import RequestError
-from nextsym_worker.jobs.job import View
+from nextsym.errors import InvalidRequest, RequestError
 from nextsym_worker.problems import ProblemType, Refusal
 
+PROBLEM_TYPE = "application/problem+json"
+RETRY_STATUSES = (429, 503)
 STATUS_AND_TITLE = {
     ProblemType.NO_KEY: (401, "The API key is missing or wrong"),
     ProblemType.CROSS_SITE: (403, "The request comes from another site"),
@@ -22,6 +26,11 @@ STATUS_AND_TITLE = {
     ProblemType.BUSY: (429, "Too much is under way at once"),
     ProblemType.INTERNAL: (500, "The service failed"),
     ProblemType.UNAVAILABLE: (503, "The service cannot do this now"),
+}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    **{status: {"Retry-After": "1"} for status in RETRY_STATUSES},
 }
 
 
@@ -45,11 +54,44 @@ class Problem(BaseModel):
         return cls.model_validate(fields)
 
 
-def shown(view: View) -> bytes:
-    """A job's envelope, with the error of one that failed as a whole problem document."""
-    if not view.has_failed:
-        return view.envelope
-    job = json.loads(view.envelope)
-    error = job["error"]
-    refusal = Refusal(ProblemType(error["type"]), error["field"], error["cause"], error["fix"])
-    return json.dumps({**job, "error": Problem.of(refusal).model_dump()}).encode()
+def problem_response(error: Refusal | RequestError) -> Response:
+    problem = Problem.of(error)
+    headers = _HEADERS.get(problem.status)
+    return Response(problem.model_dump_json(), problem.status, headers, PROBLEM_TYPE)
+
+
+async def _refused(_request: Request, error: Refusal | RequestError) -> Response:
+    return problem_response(error)
+
+
+async def _bad_parameter(_request: Request, error: RequestValidationError) -> Response:
+    fault = error.errors()[0]
+    field = str(fault["loc"][-1])
+    fix = "Correct it, and poll again to wait longer." if field == "wait" else "Correct it."
+    return problem_response(InvalidRequest(field, f"{fault['msg']}.", fix))
+
+
+async def _no_route(_request: Request, _error: HTTPException) -> Response:
+    fix = "The routes are listed at /docs."
+    return problem_response(Refusal(ProblemType.NOT_FOUND, None, "No route has this path.", fix))
+
+
+async def _wrong_method(request: Request, _error: HTTPException) -> Response:
+    def is_routed(method: str) -> bool:  # the error names the methods of one route alone
+        scope = {**request.scope, "method": "GET" if method == "HEAD" else method}
+        return any(route.matches(scope)[0] is Match.FULL for route in request.app.routes)
+
+    allowed = ", ".join(filter(is_routed, ("GET", "HEAD", "POST", "PUT", "DELETE")))
+    refusal = Refusal(ProblemType.WRONG_METHOD, None, "The method is wrong.", f"Use {allowed}.")
+    response = problem_response(refusal)
+    response.headers["Allow"] = allowed
+    return response
+
+
+EXCEPTION_HANDLERS = {
+    Refusal: _refused,
+    RequestError: _refused,
+    RequestValidationError: _bad_parameter,
+    404: _no_route,
+    405: _wrong_method,
+}

@@ -1,71 +1,47 @@
-"""Running the service under uvicorn."""
+"""`nextsym serve`: the application under uvicorn, in a process that is ours to tune."""
 
 import asyncio
 import gc
 import signal
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
 
 from nextsym_app.access import check_listening
-from nextsym_app.gate import Gate
+from nextsym_app.application import create_app
 from nextsym_app.service import Service
-from nextsym_app.site import create_site
-from nextsym_worker.logs import configure_logs, log, log_fault
+from nextsym_worker.logs import configure_logs, log
 from nextsym_worker.settings import Settings
 
 # How long the event loop waits for the interpreter lock while inline work runs on a thread.
 _SWITCH_SECONDS = 5e-4
-_LAST_REPLIES_SECONDS = 5
-# Longer than proxies and clients keep an idle connection, so that they close it first.
-_KEEP_ALIVE_SECONDS = 75
 
 
 class _Server(uvicorn.Server):
-    """Listens while kernels compile, and goes on answering while jobs drain."""
+    """Goes on answering while jobs drain, which a lifespan cannot: it ends after the listening."""
 
-    def __init__(self, host: str, port: int, service: Service) -> None:
-        self._gate = Gate(service, create_site())
-        config = uvicorn.Config(
-            self._gate,
-            host,
-            port,
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=_LAST_REPLIES_SECONDS,
-        )
-        super().__init__(config)
-        self._service = service
-        self.has_failed = False
+    service: Service
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        self.service = self.config.app.state.service  # type: ignore[union-attr]
+        self.service.warming.add_done_callback(self._warmed)
+        waiting = 32 + 2 * self.service.settings.job_threads  # on Redis or the child
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(waiting))
         host, port = self.servers[0].sockets[0].getsockname()[:2]
         log("listening", url=f"http://{f'[{host}]' if ':' in host else host}:{port}")
-        self._starting = asyncio.create_task(self._start_service())
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         log("stopping")
-        self._starting.cancel()
-        draining = asyncio.create_task(self._service.drain())
+        draining = asyncio.create_task(self.service.drain())
         while not (draining.done() or self.force_exit):
             await asyncio.wait([draining], timeout=0.1)
         await super().shutdown(sockets)
-        self._gate.access_log.flush()
-        self._service.close()
 
-    async def _start_service(self) -> None:
-        try:
-            await self._service.start()
-        except Exception:
-            log_fault("warm-up failed")
-            self.has_failed = self.should_exit = True
+    def _warmed(self, _warming: object) -> None:
+        self.should_exit |= self.service.has_failed
         gc.freeze()  # numba's objects would make each full collection a long pause
 
 
@@ -77,7 +53,21 @@ def serve(host: str = "127.0.0.1", port: int = 8000) -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
     # uvicorn raises the signal again once it has stopped, which must not wait for a compilation.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    server = _Server(host, port, Service(settings))
+    config = uvicorn.Config(
+        create_app(settings),
+        host,
+        port,
+        root_path=settings.root_path,
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,  # longer than proxies keep an idle connection, so they close first
+        timeout_graceful_shutdown=5,
+    )
+    server = _Server(config)
     server.run()
-    if server.has_failed:
+    if not server.started or server.service.has_failed:
         raise SystemExit(1)

@@ -4,16 +4,17 @@ import asyncio
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TypeVar
 
 from nextsym_worker.engine import Done, Engine, Estimate, Submission, Work
 from nextsym_worker.engine_process import EngineDied, EngineProcess
 from nextsym_worker.jobs.embedded import EmbeddedQueue
+from nextsym_worker.jobs.job import Job, View
 from nextsym_worker.jobs.job_queue import JobQueue
 from nextsym_worker.jobs.redis_queue import RedisQueue
-from nextsym_worker.logs import log
+from nextsym_worker.logs import log, log_fault
 from nextsym_worker.problems import ProblemType, Refusal
 from nextsym_worker.quota import Quota
 from nextsym_worker.settings import Settings
@@ -27,38 +28,55 @@ _THREAD_BODY_BYTES = 128 << 10
 
 
 class Service:
+    """Made on a running event loop. It takes requests at once, while its kernels compile."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.stores = Stores.open(settings)
         self.engine = Engine(settings, self.stores, runs_jobs=False)
         self.child = EngineProcess(settings, self.stores)
-        self.board: JobQueue
+        self.queue: JobQueue
         if settings.redis_url:
-            self.board = RedisQueue(settings, self.stores.results)
+            self.queue = RedisQueue(settings, self.stores.results)
         else:
-            self.board = EmbeddedQueue(settings, self.stores.results, self.child)
+            self.queue = EmbeddedQueue(settings, self.stores.results, self.child)
+        self.uploads = Quota(settings, "upload_bytes")
+        self._long_polls = Quota(settings, "long_polls")
         self._inline_requests = Quota(settings, "inline_requests")
         self._threads = ThreadPoolExecutor(4 + (os.cpu_count() or 1), "inline")
         self._large_threads = ThreadPoolExecutor(2, "large-body")
-        self._relay: asyncio.Task[None] | None = None
-        self._is_warm = False
-        self._is_stopping = False
+        self.has_failed = self._is_warm = self._is_stopping = False
+        self.warming = asyncio.create_task(self._warm_up())
+        self._tasks = [self.warming]
+        if isinstance(self.queue, RedisQueue):
+            self._tasks.append(asyncio.create_task(self.queue.relay_endings()))
 
-    async def start(self) -> None:
-        """Returns when the kernels are ready. Requests may arrive before that."""
-        waiting = ThreadPoolExecutor(32 + 2 * self.settings.job_threads)  # on Redis or the child
-        asyncio.get_running_loop().set_default_executor(waiting)
-        engines: list[Engine | EngineProcess] = [self.engine]
-        if isinstance(self.board, RedisQueue):
-            self._relay = asyncio.create_task(self.board.relay_endings())
+    async def submit(self, submission: Submission) -> Done | Job:
+        """The result if it is cheap or cached, and otherwise the job that was queued for it."""
+        outcome = await self._attempt(submission)
+        if isinstance(outcome, Done):
+            return outcome
+        job = Job.of(submission, outcome, self.settings)
+        await self.queue.submit(job, submission.body)
+        return job
+
+    async def look(self, caller: str, job_id: str, wait: float) -> View:
+        with self._long_polls.holding(caller) if wait else nullcontext():
+            return await self.queue.look(caller, job_id, wait)
+
+    async def _warm_up(self) -> None:
+        steps = [self.engine.warm_up] + [self.child.warm_up] * (not self.settings.redis_url)
+        loop = asyncio.get_running_loop()
+        try:
+            await asyncio.gather(*(loop.run_in_executor(self._threads, step) for step in steps))
+        except Exception:
+            log_fault("warm-up failed")
+            self.has_failed = True
         else:
-            engines.append(self.child)
-        await asyncio.gather(*(asyncio.to_thread(engine.warm_up) for engine in engines))
-        self._is_warm = True
-        log("ready")
+            self._is_warm = True
+            log("ready")
 
-    async def attempt(self, submission: Submission) -> Done | Estimate:
-        """The result if it is cheap or cached, and otherwise what its job would need."""
+    async def _attempt(self, submission: Submission) -> Done | Estimate:
         work: Work | None = None
         if self._is_warm and len(submission.body) <= _LOOP_BODY_BYTES:
             work = self.engine.plan_at_once(submission)
@@ -82,25 +100,33 @@ class Service:
             ProblemType.UNAVAILABLE, None, cause, "Try again, with less data if it recurs."
         )
 
-    async def with_large_body(self, caller: str, call: Callable[[], Result]) -> Result:
+    async def with_large_body(self, caller: str, read: Callable[[], Result]) -> Result:
         """Few run at once, since each takes many times its body's size in memory."""
         with self._inline_requests.holding(caller):
-            return await asyncio.get_running_loop().run_in_executor(self._large_threads, call)
+            return await asyncio.get_running_loop().run_in_executor(self._large_threads, read)
 
     async def check_ready(self) -> None:
+        if self.has_failed:
+            fix = "See the service's log, then start it again."
+            raise Refusal(ProblemType.UNAVAILABLE, None, "It failed to start.", fix)
         if self._is_stopping or not self._is_warm:
             cause = "It is shutting down." if self._is_stopping else "Kernels are being compiled."
             raise Refusal(ProblemType.UNAVAILABLE, None, cause, "Try again shortly.")
-        await self.board.figures()
+        await self.queue.figures()
 
     async def drain(self) -> None:
         """Embedded jobs have no other process to go to, so they get time to finish."""
         self._is_stopping = True
-        if isinstance(self.board, EmbeddedQueue):
-            await self.board.drain(self.settings.shutdown_seconds)
-        self.board.end_waiting()
+        if isinstance(self.queue, EmbeddedQueue):
+            await self.queue.drain(self.settings.shutdown_seconds)
+        self.queue.end_waiting()
 
-    def close(self) -> None:
-        if self._relay:
-            self._relay.cancel()
-        self.child.close()
+    async def close(self) -> None:
+        try:
+            await self.drain()
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            self.child.close()
+            for threads in (self._threads, self._large_threads):
+                threads.shutdown(wait=False, cancel_futures=True)

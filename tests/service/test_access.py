@@ -126,6 +126,9 @@ def test_listening_beyond_loopback_takes_keys_or_a_setting():
     [
         ("API_KEYS", "short-secret"),
         ("API_KEYS", ","),
+        ("CORS_ORIGINS", "*"),
+        ("CORS_ORIGINS", "https://secret.example/"),
+        ("ROOT_PATH", "secret"),
         ("REDIS_URL", "secret"),
         ("STATE_BYTES", "secret"),
     ],

@@ -49,6 +49,7 @@ def test_a_bad_wait_is_explained(embedded_server, wait):
 def test_a_wrong_path_or_method_is_a_problem_too(embedded_server):
     assert_problem(embedded_server.http.get("/predictions"), 404, mentions="/docs")
     assert_problem(embedded_server.http.post("/docs"), 405)
+    assert embedded_server.http.put("/jobs/1").headers["allow"] == "GET, HEAD, DELETE"
     response = embedded_server.http.get("/predict")
     assert_problem(response, 405)
     assert response.headers["allow"] == "POST"

@@ -10,7 +10,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from nextsym.schemas.kinds import KINDS
 from nextsym_worker.settings import Settings, variable
-from tests.processes import eventually
 from tests.service.requests import SHORT, quick_job
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -71,15 +70,6 @@ def test_the_documents_examples_work(embedded_server):
         for example in schemas[kind.request.__name__]["examples"]:
             result = embedded_server.result(example, route)
             assert sorted(result) == sorted(schemas[kind.result.__name__]["required"])
-
-
-def test_the_manuals_commands_work(embedded_server):
-    blocks = re.findall(r"```sh\n(.*?)```", (DOCS / "api.md").read_text(), re.DOTALL)
-    script = "\n".join(blocks).replace("localhost:8000", f"127.0.0.1:{embedded_server.port}")
-    script = script.replace("curl ", "curl --fail --noproxy '*' ")
-    subprocess.run(["sh", "-eu", "-c", script], check=True, stdout=subprocess.DEVNULL)
-    assert blocks
-    eventually(lambda: embedded_server.metric('nextsym_jobs{status="running"}') == 0)
 
 
 def test_the_manual_lists_every_setting():

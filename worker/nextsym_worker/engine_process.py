@@ -10,10 +10,11 @@ import secrets
 import shutil
 import signal
 import tempfile
+from contextlib import suppress
 from dataclasses import fields
-from functools import cached_property
 from multiprocessing.managers import BaseManager, BaseProxy
-from threading import Lock, Thread, get_ident
+from multiprocessing.process import BaseProcess
+from threading import Event, Lock, Thread, get_ident
 from typing import Any
 
 from nextsym.errors import RequestError
@@ -52,6 +53,9 @@ class _Remote:
         self._engine = Engine(settings, stores, runs_jobs=parent_address is not None)
         self._pieces: dict[int, list[bytes]] = {}  # by thread: each of the parent's has its own
 
+    def pid(self) -> int:
+        return os.getpid()
+
     def receive(self, piece: bytes) -> None:
         self._pieces.setdefault(get_ident(), []).append(piece)
 
@@ -88,17 +92,23 @@ def _prepare_child(log_level: str, sockets: str) -> None:
     Thread(target=exit_with_parent, daemon=True).start()
 
 
-def _share(stores: Stores, address: str) -> str:
-    _Parent.register("store", lambda name: getattr(stores, name))
-    server = _Parent(address).get_server()
-    Thread(target=server.serve_forever, daemon=True).start()
-    return address
+def _share(stores: Stores, address: str) -> Any:
+    """Serve the stores until the listener that this returns is closed."""
 
+    class Manager(BaseManager):
+        """A registry belongs to its class, and a process may hold several services."""
 
-def _kill_child() -> None:
-    for child in multiprocessing.active_children():
-        child.kill()
-        child.join()
+    def accept() -> None:
+        # `serve_forever` would mark the whole process as a manager's, and never lets go.
+        with suppress(OSError):
+            while connection := listener.accept():
+                Thread(target=server.handle_request, args=(connection,), daemon=True).start()
+
+    Manager.register("store", lambda name: getattr(stores, name))
+    server: Any = Manager(address).get_server()
+    server.stop_event, listener = Event(), server.listener
+    Thread(target=accept, daemon=True).start()
+    return listener
 
 
 def _sent_ahead(remote: Any, submission: Submission) -> Submission:
@@ -114,14 +124,14 @@ class EngineProcess:
 
     def __init__(self, settings: Settings, stores: Stores) -> None:
         self._settings = settings
-        self._address = None if settings.redis_url else _share(stores, f"{self._sockets}/parent")
+        self._sockets = tempfile.mkdtemp(prefix="nextsym-")
+        self._address = None if settings.redis_url else f"{self._sockets}/parent"
+        self._listener = self._address and _share(stores, self._address)
         self._starting = Lock()
         self._child: Any = None
+        self._process: BaseProcess | None = None
         self._remote: BaseProxy | None = None
-
-    @cached_property
-    def _sockets(self) -> str:
-        return tempfile.mkdtemp(prefix="nextsym-")
+        self._is_closed = False
 
     def attempt(self, submission: Submission) -> Done | Estimate:
         outcome: Done | Estimate = self._call("attempt", submission=submission)
@@ -144,7 +154,11 @@ class EngineProcess:
         return int(self._call("cache_bytes")) if self._remote else 0
 
     def close(self) -> None:
-        _kill_child()
+        with self._starting:
+            self._is_closed = True
+            self._kill_child()
+        if self._listener:
+            self._listener.close()
         shutil.rmtree(self._sockets, ignore_errors=True)
 
     def _call(self, method: str, *arguments: object, submission: Submission | None = None) -> Any:
@@ -155,16 +169,26 @@ class EngineProcess:
         except (EOFError, OSError) as error:
             with self._starting:
                 if self._remote is remote:
-                    self._remote = None
-                    _kill_child()
+                    self._kill_child()
             raise EngineDied from error
 
     def _connected(self) -> Any:
         with self._starting:
-            if self._remote is None or not multiprocessing.active_children():
+            if self._is_closed:
+                raise EngineDied
+            if not (self._process and self._process.is_alive()):
                 # Connections are remembered by address, so each child needs a new one.
                 address = f"{self._sockets}/{secrets.token_hex(4)}"
                 self._child = _Child(address, ctx=multiprocessing.get_context("spawn"))
                 self._child.start(_prepare_child, (self._settings.log_level, self._sockets))
-                self._remote = self._child.Remote(self._settings, self._address)
+                remote = self._child.Remote(self._settings, self._address)
+                children = {child.pid: child for child in multiprocessing.active_children()}
+                self._remote, self._process = remote, children.get(remote.pid())
             return self._remote
+
+    def _kill_child(self) -> None:
+        """Only ours: an application that mounts the service may have children of its own."""
+        if self._process:
+            self._process.kill()
+            self._process.join()
+        self._remote = self._process = None

@@ -1,6 +1,7 @@
 """Every setting, each read from the variable NEXTSYM_ and its name in capitals."""
 
 import os
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -48,6 +49,8 @@ class Settings(BaseSettings):
     api_keys: SecretStr = SecretStr("")
     allow_no_keys: bool = False
     allowed_hosts: str = ""
+    cors_origins: str = ""
+    root_path: str = Field("", pattern=r"^(/[\w.~-]+)*$")
 
     max_body_bytes: Annotated[Bytes, Field(le=500 * MIB)] = 64 * MIB
     max_symbols: PositiveInt = DEFAULT_LIMITS.symbols
@@ -93,6 +96,15 @@ class Settings(BaseSettings):
         if text and min(map(len, comma_separated(text)), default=0) < _SHORTEST_KEY:
             raise ValueError(f"each key needs at least {_SHORTEST_KEY} characters")
         return keys
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _check_origins(cls, text: str) -> str:
+        """Browsers send an origin in this one form, so any other would never match."""
+        origins = comma_separated(text.lower())
+        if not all(re.fullmatch(r"[a-z][a-z\d+.-]*://[^/*\s]+", origin) for origin in origins):
+            raise ValueError("write each origin as https://example.org, with no path and no *")
+        return ",".join(origins)
 
     @classmethod
     def from_environment(cls) -> Self:

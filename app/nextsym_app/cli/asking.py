@@ -11,6 +11,7 @@ from rich.progress import Progress, TimeElapsedColumn
 
 from nextsym_app.cli.flags import RunFlags
 from nextsym_app.cli.request import CommandError
+from nextsym_app.paths import path_of
 
 if TYPE_CHECKING:
     import httpx
@@ -18,12 +19,12 @@ if TYPE_CHECKING:
 Report = Callable[[float], None]
 
 
-def ask(route: str, fields: dict[str, Any], flags: RunFlags) -> str:
-    """The result as JSON. `route` is the service's path for this kind of request."""
+def ask(kind: str, fields: dict[str, Any], flags: RunFlags) -> str:
+    """The result as JSON. `kind` is a key of `KINDS`."""
     with _progress() as report:
         if flags.url:
-            return _ask_service(flags.url, flags.key, route, fields, report)
-        return _work_here(route, fields, report)
+            return _ask_service(flags.url, flags.key, path_of(kind), fields, report)
+        return _work_here(kind, fields, report)
 
 
 @contextmanager
@@ -39,7 +40,7 @@ def _progress() -> Iterator[Report]:
         yield lambda done: bar.update(task, description="Working", total=1, completed=done)
 
 
-def _work_here(route: str, fields: dict[str, Any], report: Report) -> str:
+def _work_here(kind: str, fields: dict[str, Any], report: Report) -> str:
     # Python's own handler would wait for the compiler or a kernel to return.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     from nextsym.errors import RequestError
@@ -48,17 +49,14 @@ def _work_here(route: str, fields: dict[str, Any], report: Report) -> str:
     from nextsym.schemas.validation import from_fields
 
     try:
-        return (
-            plan(from_fields(KINDS[route[1:].replace("/", "_")].request, fields))
-            .run(tick=report)
-            .result.model_dump_json()
-        )
+        task = plan(from_fields(KINDS[kind].request, fields))
+        return task.run(tick=report).result.model_dump_json()
     except RequestError as error:
         raise CommandError(str(error)) from None
 
 
 def _ask_service(
-    url: str, key: str | None, route: str, fields: dict[str, Any], report: Report
+    url: str, key: str | None, path: str, fields: dict[str, Any], report: Report
 ) -> str:
     import httpx
 
@@ -67,7 +65,7 @@ def _ask_service(
         headers["Authorization"] = f"Bearer {key}"
     try:
         with httpx.Client(base_url=url, headers=headers, timeout=120) as client:
-            job = _envelope(client.post(route, params={"wait": 0}, content=json.dumps(fields)))
+            job = _envelope(client.post(path, params={"wait": 0}, content=json.dumps(fields)))
             job = _finished(client, job, report)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise CommandError(f"No answer from {url}: {error}") from None
@@ -91,9 +89,9 @@ def _finished(client: "httpx.Client", job: Any, report: Report) -> Any:
 
 
 def _envelope(response: "httpx.Response") -> Any:
-    kind = response.headers.get("content-type", "")
-    if kind.startswith("application/problem+json"):
+    media_type = response.headers.get("content-type", "")
+    if media_type.startswith("application/problem+json"):
         raise CommandError(response.json()["detail"])
-    if not (response.is_success and kind.startswith("application/json")):
+    if not (response.is_success and media_type.startswith("application/json")):
         raise CommandError(f"{response.url} answered {response.status_code}, not as nextsym does.")
     return response.json()

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -36,6 +37,8 @@ def _in_a_folder(path: Path | None) -> Path | None:
 def _an_image(path: Path | None) -> Path | None:
     if path and path.suffix not in (".png", ".svg", ".pdf"):
         raise typer.BadParameter("End it in .png, .svg or .pdf.")
+    if path and not find_spec("matplotlib"):
+        raise typer.BadParameter("Plots need matplotlib. Install nextsym[plot], or use --csv.")
     return _in_a_folder(path)
 
 

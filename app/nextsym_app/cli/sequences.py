@@ -26,7 +26,7 @@ def predict(
 ) -> None:
     """Print the distribution of the symbol after a file's sequence."""
     more = {"horizon": horizon, "rollouts": rollouts, "averaging": averaging, "top_k": top_k}
-    _run("/predict", data_flags, read_options, model_flags, run_flags, more)
+    _run("predict", data_flags, read_options, model_flags, run_flags, more)
 
 
 @with_flag_groups
@@ -41,7 +41,7 @@ def score(
 ) -> None:
     """Print how well a file's sequence is predicted. Of several runs, the last is scored."""
     _run(
-        "/score",
+        "score",
         data_flags,
         read_options,
         model_flags,
@@ -61,7 +61,7 @@ def generate(
 ) -> None:
     """Print sampled continuations of a file's sequence."""
     _run(
-        "/generate",
+        "generate",
         data_flags,
         read_options,
         model_flags,
@@ -71,7 +71,7 @@ def generate(
 
 
 def _run(
-    route: str,
+    kind: str,
     data: DataFlags,
     options: ReadOptions,
     model: ModelFlags,
@@ -88,11 +88,11 @@ def _run(
         if reading.step:
             fields.pop("top_k", None)  # the event is shown even where it is the less likely
         if reading.is_real:
-            if route == "/generate":
+            if kind == "generate":
                 raise CommandError("The values are real, and only symbols can be generated.")
-            route += "/real"
+            kind += "_real"
             fields.pop("per_symbol", None)
-        result = ask(route, fields, flags)
+        result = ask(kind, fields, flags)
     except CommandError as error:
         errors.print(plain(f"nextsym: {error}"), style="red")
         raise Exit(1) from None

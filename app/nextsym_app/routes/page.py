@@ -5,7 +5,7 @@ from importlib.resources import files
 from fastapi import APIRouter, HTTPException, Response
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
-_FILES = {file.name: file for file in files(__name__).joinpath("static").iterdir()}
+_FILES = {file.name: file for file in files("nextsym_app").joinpath("page").iterdir()}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -22,6 +22,7 @@ def index() -> Response:
 
 @router.get("/page/{name}")
 def asset(name: str) -> Response:
-    if name not in _FILES:
+    media_type = _TYPES.get(name.rpartition(".")[2])
+    if name not in _FILES or media_type is None:
         raise HTTPException(404)
-    return Response(_FILES[name].read_bytes(), 200, _HEADERS, _TYPES[name.rpartition(".")[2]])
+    return Response(_FILES[name].read_bytes(), 200, _HEADERS, media_type)

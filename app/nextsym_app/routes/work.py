@@ -1,0 +1,74 @@
+"""A POST route for each kind of work."""
+
+from inspect import getdoc
+from urllib.parse import quote
+
+from fastapi import APIRouter, Request, Response
+
+from nextsym.schemas.kinds import KINDS, Kind
+from nextsym_app.access_log import entry_of
+from nextsym_app.bodies import raw_body
+from nextsym_app.dependencies import Caller, Wait, current_service
+from nextsym_app.openapi import GUARDED, RETRY_AFTER, Job, content, problems
+from nextsym_app.paths import path_of
+from nextsym_app.routes.jobs import job_response
+from nextsym_worker.engine import Done, Submission
+from nextsym_worker.jobs.job import View, envelope
+from nextsym_worker.problems import ProblemType, Refusal
+
+router = APIRouter(tags=["work"])
+
+_PROBLEMS = (
+    *GUARDED,
+    ProblemType.SLOW_BODY,
+    ProblemType.BODY_TOO_LARGE,
+    ProblemType.INVALID_REQUEST,
+    ProblemType.OVER_LIMIT,
+    ProblemType.BUSY,
+    ProblemType.UNAVAILABLE,
+)
+_LOCATION = {"Location": {"description": "Where to poll.", "schema": {"type": "string"}}}
+_PENDING = {
+    "model": Job,
+    "description": "The work is a job that has not finished yet.",
+    "headers": _LOCATION | RETRY_AFTER,
+}
+
+
+def _add_route(name: str, kind: Kind) -> None:
+    state_lost = [ProblemType.STATE_LOST] * ("after" in kind.request.model_fields)
+
+    @router.post(
+        path_of(name),
+        name=name,
+        summary=kind.summary,
+        description=getdoc(kind.request),
+        response_model=Job,
+        response_description="The work has finished. A job that failed has an `error`.",
+        responses={202: _PENDING, **problems(*_PROBLEMS, *state_lost)},
+        openapi_extra={"requestBody": {"required": True, "content": content(kind.request)}},
+    )
+    async def submit(request: Request, caller: Caller, wait: Wait = 1.0) -> Response:
+        # Called directly, since solving a dependency is slow beside a short prediction.
+        service = await current_service(request)
+        async with raw_body(request, service, caller) as body:
+            outcome = await service.submit(Submission(name, caller, body))
+        del body  # it may be large, and the wait long
+        if isinstance(outcome, Done):
+            entry_of(request).cache = outcome.cache
+            answer = envelope(None, "succeeded", 1.0, outcome.result)
+            return Response(answer, media_type="application/json")
+        job_id = entry_of(request).job_id = outcome.id
+        try:
+            view = await service.look(caller, job_id, wait)
+        except Refusal:  # the job is accepted, so its id must reach the caller
+            view = View(envelope(job_id, "queued", 0.0), is_finished=False)
+        response = job_response(view)
+        if not view.is_finished:
+            root, path = request.scope.get("root_path", ""), f"/jobs/{job_id}"
+            response.status_code, response.headers["Location"] = 202, quote(root + path)
+        return response
+
+
+for _name, _kind in KINDS.items():
+    _add_route(_name, _kind)
