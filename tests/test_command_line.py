@@ -160,7 +160,9 @@ def test_ctrl_c_cancels_the_remote_job(tmp_path, embedded_server):
 
 
 def test_help_imports_nothing_heavy():
-    check = "import sys, app.cli; sys.exit(bool({'numpy', 'pydantic', 'httpx'} & set(sys.modules)))"
+    check = (
+        "import sys, nextsym_app.cli; assert not {'numpy', 'pydantic', 'httpx'} & {*sys.modules}"
+    )
     subprocess.run([sys.executable, "-c", check], check=True)
 
 

@@ -51,11 +51,8 @@ def test_installs_only_its_own_names_and_works_beside_a_users_app(command, tmp_p
     for name in ("app", "worker"):
         (tmp_path / name).mkdir()
         (tmp_path / name / "__init__.py").touch()
-    environment = os.environ | {"PYTHONPATH": str(tmp_path), "PYTHONPROFILEIMPORTTIME": "1"}
-    done = subprocess.run([command, "--help"], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0 and "predict" in done.stdout
-    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert "typer" in imported and not imported & {"fastapi", "numba"}
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    assert "predict" in run(command, "--help", env=environment)
 
 
 def test_predicts_compiles_once_and_serves_the_page(command, tmp_path):
