@@ -5,7 +5,6 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from nextsym.real import gaussian
 from scipy import special, stats
 
 import nextsym
