@@ -57,7 +57,7 @@ def equal_portions(tick: Tick, count: int) -> list[Tick]:
     return [portion(tick, index / count, (index + 1) / count) for index in range(count)]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # freezing it would slow every plan
 class Cost:
     """An estimate made before any work is done, for one core of a current server."""
 

@@ -14,6 +14,7 @@ from nextsym.schemas.validation import from_fields
 Result = TypeVar("Result", bound=Answer)
 
 _REQUESTS = {kind.result: kind.request for kind in KINDS.values()}
+_PLAIN = {int, bool, str}
 _AS_GIVEN = {"sequence", "history", "alphabet"}
 _NOT_FIELDS = {"self", "__class__", "limits"}
 
@@ -24,7 +25,7 @@ def answer(
     """Run a library call. Its `arguments` are the request's fields, where None is the default."""
     request = _REQUESTS[result]
     fields = {
-        name: value if name in _AS_GIVEN else plain(value)
+        name: value if type(value) in _PLAIN or name in _AS_GIVEN else plain(value)
         for name, value in arguments.items()
         if name == "sequence" or (value is not None and name not in _NOT_FIELDS)
     }

@@ -67,9 +67,11 @@ def novel_probability(shape: Shape) -> float:
 
 def component_list(weights: dict[str, float], labels: Sequence[Label] = ()) -> list[Component]:
     """Heaviest first. Models know codes alone, so a name holds {0} or {1} in place of a label."""
-    names = [*map(quoted, labels[:2]), "the unnamed symbol"]
-    ranked = sorted(weights.items(), key=lambda item: -item[1])
-    return [Component(name=name.format(*names), weight=weight) for name, weight in ranked]
+    if "{" in "".join(weights):
+        names = [*map(quoted, labels[:2]), "the unnamed symbol"]
+        weights = {name.format(*names): weight for name, weight in weights.items()}
+    ranked = sorted(weights, key=weights.__getitem__, reverse=True)
+    return [Component(name=name, weight=weights[name]) for name in ranked]
 
 
 def horizon_steps(

@@ -1,7 +1,6 @@
 """How well each observation was predicted, in one pass."""
 
 from abc import abstractmethod
-from dataclasses import replace
 from math import log
 from typing import Any
 
@@ -30,7 +29,7 @@ class _ScoreTask(Task[E]):
     def estimate(self, shape: Shape) -> Cost:
         cost = self._learning_cost(shape, "score")
         seconds = cost.seconds * self.setup.model.passes(self.stream)
-        return replace(cost, seconds=seconds) + output_cost(self.listed)
+        return Cost(seconds, cost.bytes, cost.step_seconds) + output_cost(self.listed)
 
     def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, State[Any]]:
         first = len(self.stream) - self.data.runs.sequence_length
@@ -63,7 +62,7 @@ class SymbolScoreTask(_ScoreTask[Alphabet], SymbolTask):
 
     def _result(self, logs: Floats, common: dict[str, Any]) -> Score:
         bits, observed = np.abs(logs) / log(2), ~np.isnan(logs)
-        count, total = int(observed.sum()), float(bits.sum(where=observed))
+        count, total = int(np.count_nonzero(observed)), float(bits[observed].sum())
         return Score(
             kind="score",
             bits_per_symbol=total / max(count, 1),

@@ -47,14 +47,17 @@ class _Counts(Averageable[Forecast]):
         return _CountWindows(self, stream)
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
-        size, depth, lowest = self.rule[:3]
+        size, depth, lowest = self.constants[:3]
         length, used = shape.length, int(np.count_nonzero(shape.counts))
         slots, contexts = 0.0, context_count(used, lowest)
         each = 3e-9 * depth
         for _ in range(self.levels):
-            entries = min(contexts, length) + min(contexts * used, length)
+            if contexts < length:
+                entries, contexts = contexts, contexts * used
+                entries += contexts if contexts < length else length
+            else:
+                entries = 2 * length
             slots += entries
-            contexts *= used if contexts < length else 1
             each += 2.5e-8 if entries < 1e5 else 6e-8  # large tables miss the processor's caches
         seconds, memory = length * each, 32.0 * size
         if purpose == "average":

@@ -54,10 +54,19 @@ class Mixture(Parts[F], Averageable[F]):
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         count = len(self.parts)
         terms = count * shape.length * (purpose != "predict")
-        total = Cost(terms * _SECONDS_PER_TERM, 16 * min(terms, count * PIECE), count * 4e-6)
+        seconds, size, step = (
+            terms * _SECONDS_PER_TERM,
+            16.0 * min(terms, count * PIECE),
+            count * 4e-6,
+        )
         for part in self.parts:
-            total += part.model.cost(shape, purpose)
-        return total
+            cost = part.model.cost(shape, purpose)
+            seconds, size, step = (
+                seconds + cost.seconds,
+                size + cost.bytes,
+                step + cost.step_seconds,
+            )
+        return Cost(seconds, size, step)
 
     def bound(self, length: int) -> Bound | None:
         bound = self.parts[0].model.bound(length)
