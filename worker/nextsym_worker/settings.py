@@ -115,13 +115,13 @@ class Settings(BaseSettings):
             raise SystemExit("\n".join(faults)) from None
 
     @property
-    def short_lane_bytes(self) -> int:
+    def short_pool_bytes(self) -> int:
         """The part of a worker's memory that long jobs cannot take."""
         return self.worker_bytes // 5
 
     @property
-    def long_lane_bytes(self) -> int:
-        return self.worker_bytes - self.short_lane_bytes
+    def long_pool_bytes(self) -> int:
+        return self.worker_bytes - self.short_pool_bytes
 
     def limits(self) -> Limits:
         return Limits(
@@ -131,5 +131,5 @@ class Settings(BaseSettings):
             order=self.max_order,
             output=self.max_output,
             seconds=self.max_job_seconds,
-            memory_bytes=min(self.max_job_bytes, self.long_lane_bytes),
+            memory_bytes=min(self.max_job_bytes, self.long_pool_bytes),
         )

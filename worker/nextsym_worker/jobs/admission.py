@@ -41,8 +41,8 @@ class _Lane:
 class Admission:
     def __init__(self, settings: Settings) -> None:
         self._lanes = {
-            "long": _Lane(settings.job_threads, settings.long_lane_bytes),
-            "short": _Lane(settings.job_threads, settings.short_lane_bytes),
+            "long": _Lane(settings.job_threads, settings.long_pool_bytes),
+            "short": _Lane(settings.job_threads, settings.short_pool_bytes),
         }
 
     @asynccontextmanager

@@ -31,7 +31,7 @@ class Job:
     def of(cls, submission: Submission, estimate: Estimate, settings: Settings) -> "Job":
         is_short = (
             estimate.seconds <= settings.short_job_seconds
-            and estimate.bytes <= settings.short_lane_bytes
+            and estimate.bytes <= settings.short_pool_bytes
         )
         lane: Lane = "short" if is_short else "long"
         job_id = secrets.token_hex(16)
