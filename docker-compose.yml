@@ -48,7 +48,7 @@ services:
     command: [worker]
     environment: *redis-urls
     healthcheck:
-      test: [CMD, python, -m, worker.health]
+      test: [CMD, nextsym, health]
       interval: 30s
       start_period: 5m
 

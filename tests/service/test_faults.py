@@ -1,11 +1,13 @@
 """Accepted jobs end with the right answer, whatever is killed on the way."""
 
+import json
 import signal
+import time
 
 import pytest
 
-from tests.processes import eventually
-from tests.service.requests import SHORT, assert_problem, assert_right, quick_job
+from tests.processes import NEXTSYM, Process, eventually
+from tests.service.requests import SHORT, assert_problem, assert_right, long_job, quick_job
 
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
 # Every request becomes a job, and a dead worker is noticed sooner than by default.
@@ -53,7 +55,66 @@ def test_200_jobs_outlive_a_worker_the_api_the_queue_and_the_cache(cluster):
         assert_right(job["result"], request)
     assert server.metric("nextsym_queued_bytes") == 0
     assert server.metric(SUCCEEDED) == 200
-    eventually(lambda: not queue.client.keys("saq:*") + queue.client.keys("nextsym:jobs:body:*"))
+    eventually(lambda: not queue.client.keys("nextsym:jobs:*:*"))
+
+
+def started(worker):
+    return [(event["job_id"], event["attempt"]) for event in worker.events("job started")]
+
+
+def test_a_killed_workers_job_returns_first_and_a_last_attempt_holds_up_no_other_worker(cluster):
+    settings = EAGER | {"redis_url": cluster.redis().url, "lease_seconds": 1}
+    server = cluster.server(**settings)
+    workers = [cluster.worker(**settings) for _ in range(4)]
+    for process in (server, *workers):
+        process.ready()
+    for worker in workers:
+        worker.popen.send_signal(signal.SIGSTOP)
+    fatal, later = server.submit(long_job(0)), server.submit(long_job(1))
+    for attempt, worker in enumerate(workers[:3], 1):
+        worker.popen.send_signal(signal.SIGCONT)
+        assert eventually(lambda w=worker: started(w)) == [(fatal, attempt)]
+        if attempt < 3:
+            worker.kill()
+            eventually(lambda: server.job(fatal)["status"] == "queued")
+    short = server.submit(SHORT)
+    assert server.job(short, wait=0.6)["status"] == "queued"
+    workers[3].popen.send_signal(signal.SIGCONT)
+    assert_right(server.job(short, wait=30)["result"], SHORT)
+    eventually(lambda: (later, 1) in started(workers[3]))
+    assert started(workers[2]) == [(fatal, 3)]
+
+
+def test_an_outage_longer_than_the_lease_is_not_held_against_a_job(cluster):
+    queue = cluster.redis(*DURABLE)
+    settings = {"redis_url": queue.url, "lease_seconds": 1}
+    server, workers = cluster.server(**settings), [cluster.worker(**settings) for _ in range(2)]
+    for process in (server, *workers):
+        process.ready()
+    job_id = server.submit(long_job())
+    eventually(lambda: server.job(job_id)["progress"])
+    queue.kill()
+    time.sleep(1.5)
+    queue.start().ready()
+    time.sleep(1.5)
+    assert server.ready().job(job_id)["status"] == "running"
+    assert started(workers[0]) + started(workers[1]) == [(job_id, 1)]
+
+
+def test_a_full_redis_refuses_new_jobs_and_sees_the_others_through(cluster):
+    server = cluster.on_redis(**EAGER, job_timeout_seconds=2)
+    finished = server.job(server.submit(SHORT), wait=30)
+    server.worker.popen.send_signal(signal.SIGSTOP)
+    request = quick_job(5, 120)
+    queued, cancelled, keeps = map(server.submit, (request, long_job(), SHORT | {"keep": True}))
+    server.redis.client.config_set("maxmemory", 1)
+    assert_problem(server.http.post("/predict", json=long_job(1)), 503)
+    assert server.job(finished["id"]) == finished
+    assert server.http.delete(f"/jobs/{cancelled}").json()["status"] == "cancelled"
+    server.worker.popen.send_signal(signal.SIGCONT)
+    assert_right(server.job(queued, wait=30)["result"], request)
+    assert server.job(keeps, wait=30)["error"]["status"] == 503
+    assert server.metric("nextsym_queued_bytes") == 0
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +132,28 @@ def cached_prefix(own, seed):
     own.result(request)
     eventually(lambda: set(own.cache.client.keys("*:value:lengths:*")) - listed)
     return request, request | {"sequence": request["sequence"] + "1"}
+
+
+def test_a_body_of_several_pieces_reaches_its_worker_whole(own):
+    request = quick_job(6)
+    body = json.dumps(request).replace(" ", " " * 300_000)
+    assert len(body) > 3 << 20
+    job = own.http.post("/predict?wait=60", content=body).json()
+    assert job["id"]
+    assert_right(job["result"], request)
+
+
+def test_health_succeeds_only_where_a_worker_reaches_redis(own, cluster):
+    stopped = cluster.redis()
+    stopped.kill()
+    urls = [own.redis.url, own.cache.url, stopped.url]
+    checks = [
+        Process([NEXTSYM, "health"], cluster.folder / str(number), {"redis_url": url})
+        for number, url in enumerate(urls)
+    ]
+    assert [check.popen.wait() for check in checks] == [0, 1, 1]
+    assert "No worker" in checks[1].log.read_text()
+    assert checks[2].log.read_text().startswith("Redis is not answering")
 
 
 def test_a_worker_picks_up_a_prefix_from_redis(own):

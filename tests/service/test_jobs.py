@@ -5,6 +5,9 @@ import time
 import pytest
 
 import nextsym
+from nextsym_worker.jobs.admission import Admission
+from nextsym_worker.jobs.job import Attempt, Job
+from nextsym_worker.settings import Settings
 from tests.answers import VECTORS
 from tests.processes import eventually
 from tests.service.requests import (
@@ -119,6 +122,49 @@ def test_a_running_job_shows_progress_and_cancelling_frees_its_core(server):
     time.sleep(0.4)
     assert runs_jobs.cpu_seconds() - before < 0.1
     assert server.job(job_id)["status"] == "cancelled"
+
+
+@pytest.mark.parametrize("start", ["server", "on_redis"])
+def test_jobs_are_taken_from_keys_in_turn(cluster, start):
+    keys = {name: name * 16 for name in "ab"}
+    settings = {"inline_seconds": 0, "short_job_seconds": 1e-9, "job_threads": 1}
+    server = getattr(cluster, start)(api_keys=",".join(keys.values()), **settings).ready()
+    runs_jobs = getattr(server, "worker", server)
+    sent = {name: {"headers": {"Authorization": f"Bearer {key}"}} for name, key in keys.items()}
+    blocker = server.submit(long_job(), **sent["a"])
+    eventually(lambda: runs_jobs.events("job started"))
+    names = ["b1", "b2", "b3", "b4", "a1", "a2"]
+    jobs = {server.submit(SHORT, **sent[name[0]]): name for name in names}
+    server.http.delete(f"/jobs/{blocker}", **sent["a"])
+    eventually(lambda: len(runs_jobs.events("job started")) == 7)
+    taken = [jobs[event["job_id"]] for event in runs_jobs.events("job started")[1:]]
+    assert taken in (["b1", "a1", "b2", "a2", "b3", "b4"], ["a1", "b1", "a2", "b2", "b3", "b4"])
+
+
+@pytest.mark.parametrize(
+    ("running", "waiting", "chosen"),
+    [
+        ([("long", 50)], [("long", 30)], 0),
+        ([("long", 50)], [("long", 31), ("long", 1), ("short", 20)], 2),
+        ([("short", 1), ("short", 1)], [("short", 1), ("long", 80)], 1),
+        ([], [("long", 500)], 0),
+        ([], [("long", 1, 3), ("short", 1)], 0),
+        ([("long", 1, 3)], [("short", 1)], None),
+        ([("long", 1)], [("short", 1, 3), ("long", 1), ("short", 1)], 2),
+        ([("short", 1)], [("long", 1, 3), ("short", 1)], None),
+        ([("long", 80)], [("long", 80, 4)], 0),
+    ],
+)
+def test_a_worker_keeps_to_its_threads_and_memory_and_runs_a_third_attempt_alone(
+    running, waiting, chosen
+):
+    def attempt(index, pool, size, number=1):
+        return Attempt(Job(index, "predict", "", pool, size, 0), number)
+
+    found = Admission(Settings(worker_bytes=100, job_threads=2)).choose(
+        *([attempt(n, *job) for n, job in enumerate(jobs)] for jobs in (waiting, running))
+    )
+    assert (found and found.job.id) == chosen
 
 
 def test_an_unknown_job_is_a_404(server):

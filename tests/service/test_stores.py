@@ -1,18 +1,14 @@
 """The stored format, and one eviction policy in both of its forms."""
 
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from nextsym_worker.jobs.job import Job
-from nextsym_worker.problems import Refusal
 from nextsym_worker.storage.packing import CHUNK_BYTES, as_array, pack, unpack
 from nextsym_worker.storage.redis_store import RedisStore
 from nextsym_worker.storage.store import MemoryStore, size_of
 
-STORED = Path(__file__).with_name("stored")
 VALUE = {"numbers": np.arange(1000.0)}
 SIZE = size_of(VALUE)
 
@@ -27,7 +23,7 @@ def redis(module_cluster):
 
 
 @pytest.fixture(params=["memory", "redis"])
-def new_shelf(request, redis):
+def new_store(request, redis):
     redis.client.flushall()
     if request.param == "memory":
         return lambda budget, lifetime=60: MemoryStore(budget, lifetime, size_of)
@@ -38,8 +34,8 @@ def held(store, keys):
     return "".join(key for key in keys if store.get(key))
 
 
-def test_arrays_of_any_size_and_layout_come_back(new_shelf):
-    store = new_shelf(1 << 30)
+def test_arrays_of_any_size_and_layout_come_back(new_store):
+    store = new_store(1 << 30)
     arrays = {
         "large": np.random.default_rng(0).random(CHUNK_BYTES // 3),
         "odd": np.arange(3, dtype=np.uint8),
@@ -64,22 +60,18 @@ def test_damage_anywhere_is_noticed():
         assert unpack("key", data[:position]) is None
 
 
-def test_what_version_1_stored_still_opens():
-    job = Job.load((STORED / "job-1.json").read_text())
-    job.check_version()
-    assert (job.kind, job.lane, job.body_bytes) == ("predict", "short", 460)
-    stored = unpack(f"{job.caller}:{job.id}", as_array((STORED / "result-1.bin").read_bytes()))
-    assert stored["envelope"].tobytes().startswith(b'{"id":"%s","status":' % job.id.encode())
+def test_one_value_can_push_out_hundreds(new_store):
+    small = {"number": np.arange(1)}
+    store = new_store(300 * size_of(small))
+    for number in range(300):
+        store.put(str(number), small)
+    assert store.put("large", {"bytes": np.zeros(139 * size_of(small), np.uint8)})
+    assert store.get("large") and store.size() <= 300 * size_of(small)
+    assert [number for number in range(300) if store.get(str(number))] == list(range(140, 300))
 
 
-def test_a_job_from_a_later_version_is_refused():
-    text = (STORED / "job-1.json").read_text().replace('"version": 1', '"version": 2, "new": 0')
-    with pytest.raises(Refusal, match="format 2"):
-        Job.load(text).check_version()
-
-
-def test_the_least_recently_renewed_leave_to_keep_the_budget(new_shelf):
-    store = new_shelf(3 * SIZE)
+def test_the_least_recently_renewed_leave_to_keep_the_budget(new_store):
+    store = new_store(3 * SIZE)
     for key in "abc":
         store.put(key, VALUE)
     store.renew(["a"])
@@ -92,8 +84,8 @@ def test_the_least_recently_renewed_leave_to_keep_the_budget(new_shelf):
     assert not store.renew(["a", "b"])
 
 
-def test_no_flood_pushes_out_what_is_used_more(new_shelf):
-    store = new_shelf(6 * SIZE)
+def test_no_flood_pushes_out_what_is_used_more(new_store):
+    store = new_store(6 * SIZE)
     for key in "ab":
         store.put(key, VALUE)
     store.renew(["a", "b"], uses=100)
@@ -103,8 +95,8 @@ def test_no_flood_pushes_out_what_is_used_more(new_shelf):
     assert (held(store, "ab"), store.size()) == ("ab", 6 * SIZE)
 
 
-def test_a_value_expires_unless_it_is_renewed(new_shelf):
-    store = new_shelf(10 * SIZE, lifetime=1)
+def test_a_value_expires_unless_it_is_renewed(new_store):
+    store = new_store(10 * SIZE, lifetime=1)
     for key in "ab":
         store.put(key, VALUE)
     for _ in range(6):
@@ -113,15 +105,15 @@ def test_a_value_expires_unless_it_is_renewed(new_shelf):
     assert (held(store, "ab"), store.size()) == ("a", SIZE)
 
 
-def test_the_first_value_can_be_made_to_stand(new_shelf):
-    store = new_shelf(10 * SIZE)
+def test_the_first_value_can_be_made_to_stand(new_store):
+    store = new_store(10 * SIZE)
     for number in (1, 2):
         store.put("key", {"number": np.array([number])}, replace=False)
     assert store.get("key")["number"] == 1
 
 
 @pytest.mark.parametrize("lost", ["sizes", "renewed", "ordinary", "uses", "value:a"])
-def test_redis_may_evict_any_of_a_shelfs_keys(redis, lost):
+def test_redis_may_evict_any_of_a_stores_keys(redis, lost):
     redis.client.flushall()
     store = RedisStore(redis.url, "test", 2 * SIZE, 60, timeout=10)
     for key in "ab":

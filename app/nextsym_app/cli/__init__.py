@@ -37,5 +37,13 @@ def worker() -> None:
     work()
 
 
+@cli.command()
+def health() -> None:
+    """Succeed if a worker on this host has lately reached the Redis at NEXTSYM_REDIS_URL."""
+    from nextsym_worker.health import check
+
+    check()
+
+
 def main() -> None:
     cli()

@@ -1,55 +1,45 @@
-"""When a job may start: two lanes, each with its own threads and its share of one memory budget.
+"""Which job a worker starts next: two pools, each with its own threads and share of the memory.
 
-Long jobs can fill only their own lane, so short ones never wait behind them.
+Long jobs can fill only their own pool, so short ones never wait behind them. A worker claims
+nothing that it cannot start at once, which leaves the rest to other workers.
 """
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Collection, Sequence
 
-from nextsym_worker.jobs.job import Job
+from nextsym_worker.jobs.job import Attempt, Pool
 from nextsym_worker.settings import Settings
 
-
-class _Lane:
-    """First come, first served, so that small jobs cannot starve a large one."""
-
-    def __init__(self, threads: int, memory_bytes: int) -> None:
-        self.memory_bytes = memory_bytes
-        self._free_threads = threads
-        self._free_bytes = memory_bytes
-        self._head = asyncio.Lock()
-        self._freed = asyncio.Event()
-
-    @asynccontextmanager
-    async def room(self, memory_bytes: int) -> AsyncIterator[None]:
-        memory_bytes = min(memory_bytes, self.memory_bytes)
-        async with self._head:
-            while not self._free_threads or self._free_bytes < max(memory_bytes, 1):
-                self._freed.clear()
-                await self._freed.wait()
-            self._free_threads -= 1
-            self._free_bytes -= memory_bytes
-        try:
-            yield
-        finally:
-            self._free_threads += 1
-            self._free_bytes += memory_bytes
-            self._freed.set()
+MOST_ATTEMPTS = 3
 
 
 class Admission:
     def __init__(self, settings: Settings) -> None:
-        self._lanes = {
-            "long": _Lane(settings.job_threads, settings.long_pool_bytes),
-            "short": _Lane(settings.job_threads, settings.short_pool_bytes),
-        }
+        self._threads = settings.job_threads
+        self._bytes = {"short": settings.short_pool_bytes, "long": settings.long_pool_bytes}
 
-    @asynccontextmanager
-    async def room(self, job: Job, alone: bool = False) -> AsyncIterator[None]:
-        async with AsyncExitStack() as held:
-            for name, lane in self._lanes.items():
-                if alone or name == job.lane:
-                    wanted = lane.memory_bytes if alone else job.memory_bytes
-                    await held.enter_async_context(lane.room(wanted))
-            yield
+    def choose(self, waiting: Sequence[Attempt], running: Collection[Attempt]) -> Attempt | None:
+        """The first that fits. None is overtaken in its pool, so small jobs starve no large one."""
+        if any(attempt.number == MOST_ATTEMPTS for attempt in running):
+            return None
+        closed: set[Pool] = set()
+        for attempt in waiting:
+            if attempt.number > MOST_ATTEMPTS:  # it only has to be marked as failed
+                return attempt
+            if attempt.number == MOST_ATTEMPTS:
+                # The last attempt runs alone, so that no job fails for its neighbour's crashes.
+                # The worker empties for it, and short jobs go on until the long ones have ended.
+                if not running:
+                    return attempt
+                if all(other.job.pool == "short" for other in running):
+                    return None
+                closed.add("long")
+            elif attempt.job.pool not in closed:
+                if self._fits(attempt, running):
+                    return attempt
+                closed.add(attempt.job.pool)
+        return None
+
+    def _fits(self, attempt: Attempt, running: Collection[Attempt]) -> bool:
+        pool = attempt.job.pool
+        sizes = [job.memory_bytes for job, _ in (attempt, *running) if job.pool == pool]
+        return len(sizes) == 1 or (len(sizes) <= self._threads and sum(sizes) <= self._bytes[pool])

@@ -1,16 +1,14 @@
-"""Jobs with no Redis: the board is a dictionary, and the service runs them itself."""
+"""Jobs with no Redis: the queue is a dictionary, and the service runs them itself."""
 
 import asyncio
-import logging
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 
 from nextsym_worker.engine import JobEngine
-from nextsym_worker.engine_process import EngineDied
-from nextsym_worker.jobs.job import Ending, Job, Status
+from nextsym_worker.jobs.job import Attempt, Ending, Job, Status
 from nextsym_worker.jobs.job_queue import JobQueue
 from nextsym_worker.jobs.runner import Runner
-from nextsym_worker.logs import log
 from nextsym_worker.problems import ProblemType, Refusal
 from nextsym_worker.settings import Settings
 from nextsym_worker.storage.store import Store
@@ -20,7 +18,6 @@ from nextsym_worker.storage.store import Store
 class _Entry:
     job: Job
     body: bytes
-    task: asyncio.Task[None]
     status: Status = "queued"
     progress: float = 0.0
     attempts: int = 0
@@ -35,7 +32,9 @@ class EmbeddedQueue(JobQueue):
     def __init__(self, settings: Settings, results: Store, engine: JobEngine) -> None:
         super().__init__(settings, results)
         self._runner = Runner(self, engine)
+        self._taking: asyncio.Task[None] | None = None
         self._entries: dict[str, _Entry] = {}
+        self._turns: dict[tuple[str, str], int] = {}  # by pool and caller: when last served
         self._totals: defaultdict[str, float] = defaultdict(float)
         self._draining = False
 
@@ -45,43 +44,55 @@ class EmbeddedQueue(JobQueue):
         with self.queued_jobs.holding(job.caller):
             self.queued_bytes.take(job.caller, job.body_bytes)
         self.queued_jobs.take(job.caller)
-        self._entries[job.id] = _Entry(job, body, asyncio.create_task(self._see_through(job)))
+        self._entries[job.id] = _Entry(job, body)
+        self._turns.setdefault((job.pool, job.caller), 0)
+        self._taking = self._taking or asyncio.create_task(self._runner.take_jobs())
+        self.changed.set()
 
-    async def begin(self, job: Job) -> bytes | None:
+    async def waiting(self) -> list[Attempt]:
+        queued = [entry for entry in self._entries.values() if entry.status == "queued"]
+        queued.sort(key=lambda e: (not e.attempts, self._turns[e.job.pool, e.job.caller]))
+        return [Attempt(entry.job, entry.attempts + 1) for entry in queued]
+
+    async def claim(self, attempt: Attempt) -> bool:
+        job, entry = attempt.job, self._entries[attempt.job.id]
+        entry.status, entry.attempts = "running", attempt.number
+        self._turns[job.pool, job.caller] = max(self._turns.values()) + 1
+        return True
+
+    async def body(self, job: Job) -> bytes:
         entry = self._entries.get(job.id)
-        if entry is None:
-            return None
-        entry.status = "running"
-        entry.attempts += 1
-        return entry.body
+        return entry.body if entry else b""
 
     async def report(self, job: Job, progress: float) -> bool:
-        entry = self._entries.get(job.id)
-        if entry:
-            entry.progress = max(entry.progress, progress)
+        if entry := self._entries.get(job.id):
+            entry.progress = progress
         return entry is not None
+
+    async def hand_back(self, job: Job, attempts: int) -> None:
+        if entry := self._entries.get(job.id):
+            entry.status, entry.progress, entry.attempts = "queued", 0.0, attempts
 
     async def figures(self) -> dict[str, float]:
         running = sum(entry.status == "running" for entry in self._entries.values())
-        board = {"queued": len(self._entries) - running, "running": running, "workers": 1}
-        return {**self._totals, **board, "bytes": self.queued_bytes.used}
+        counts = {"queued": len(self._entries) - running, "running": running, "workers": 1}
+        return {**self._totals, **counts, "bytes": self.queued_bytes.used}
 
     async def drain(self, seconds: float) -> None:
-        """Take no more jobs, and give those on the board this long to finish."""
+        """Take no more jobs, and give the unfinished ones this long."""
         self._draining = True
-        if tasks := [entry.task for entry in self._entries.values()]:
-            await asyncio.wait(tasks, timeout=seconds)
-            for entry in list(self._entries.values()):
-                await self.finish(entry.job, Ending.failure(_stopping()))
-            await asyncio.wait(tasks, timeout=1)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self._entries:
+                    await asyncio.sleep(0.02)
+        for entry in list(self._entries.values()):
+            await self.finish(entry.job, Ending.failure(_stopping()))
+        await self.close()
 
-    async def _see_through(self, job: Job) -> None:
-        while entry := self._entries.get(job.id):
-            try:
-                return await self._runner.run(job, entry.attempts)
-            except EngineDied:
-                log("engine died", logging.WARNING, job_id=job.id)
-                entry.status, entry.progress = "queued", 0.0
+    async def close(self) -> None:
+        self._runner.stop(0)
+        if self._taking:
+            await self._taking
 
     async def _find(self, job_id: str) -> tuple[Job, Status, float] | None:
         entry = self._entries.get(job_id)

@@ -7,12 +7,14 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from nextsym.errors import RequestError
 from nextsym_worker.engine import Done, Estimate, Submission
+from nextsym_worker.jobs.format_1 import upgraded
 from nextsym_worker.problems import ProblemType, Refusal
 from nextsym_worker.settings import Settings
-from nextsym_worker.storage.packing import FORMAT_VERSION
+
+FORMAT_VERSION = 2
 
 Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-Lane: TypeAlias = Literal["short", "long"]
+Pool: TypeAlias = Literal["short", "long"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +24,7 @@ class Job:
     id: str
     kind: str
     caller: str
-    lane: Lane
+    pool: Pool
     memory_bytes: int
     body_bytes: int
     version: int = FORMAT_VERSION
@@ -33,10 +35,10 @@ class Job:
             estimate.seconds <= settings.short_job_seconds
             and estimate.bytes <= settings.short_pool_bytes
         )
-        lane: Lane = "short" if is_short else "long"
+        pool: Pool = "short" if is_short else "long"
         job_id = secrets.token_hex(16)
         return cls(
-            job_id, submission.kind, submission.caller, lane, estimate.bytes, len(submission.body)
+            job_id, submission.kind, submission.caller, pool, estimate.bytes, len(submission.body)
         )
 
     def dump(self) -> str:
@@ -45,9 +47,7 @@ class Job:
     @classmethod
     def load(cls, text: bytes | str) -> "Job":
         """Fields that a later version adds are passed over, so that its jobs can be refused."""
-        stored = json.loads(text)
-        if "route" in stored:
-            stored["kind"] = stored["route"].strip("/").replace("/", "_")
+        stored = upgraded(json.loads(text))
         return cls(**{name: stored[name] for name in cls.__slots__})
 
     def check_version(self) -> None:
@@ -55,6 +55,13 @@ class Job:
             cause = f"The job is in format {self.version}, and the worker reads {FORMAT_VERSION}."
             fix = "Upgrade the workers before the API, and send the request again."
             raise Refusal(ProblemType.INTERNAL, None, cause, fix)
+
+
+class Attempt(NamedTuple):
+    """One run of a job. Any before it ended with the death of their process."""
+
+    job: Job
+    number: int
 
 
 class View(NamedTuple):

@@ -1,7 +1,7 @@
 """The one interface to jobs, and all that its two forms have in common.
 
-An unfinished job is on the board. Its ending goes to the store of results, where the first one
-written stands, and only then does the job leave the board. So running a job twice is harmless.
+A job's ending goes to the store of results, where the first one written stands, and only then
+does the job leave the queue. So running a job twice is harmless.
 """
 
 import asyncio
@@ -11,7 +11,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from contextlib import suppress
 
-from nextsym_worker.jobs.job import Ending, Job, Status, View, envelope
+from nextsym_worker.jobs.job import Attempt, Ending, Job, Status, View, envelope
 from nextsym_worker.logs import log
 from nextsym_worker.problems import ProblemType, Refusal
 from nextsym_worker.quota import Quota
@@ -28,8 +28,9 @@ class JobQueue(ABC):
         self.settings = settings
         self.queued_jobs = Quota(settings, "queued_jobs")
         self.queued_bytes = Quota(settings, "queued_bytes")
+        self.changed = asyncio.Event()  # a job may be able to start
         self._results = results
-        self._waiting: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self._polls: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
         self._closing = False
 
     @abstractmethod
@@ -37,16 +38,32 @@ class JobQueue(ABC):
         """Queue the job, or refuse it."""
 
     @abstractmethod
-    async def begin(self, job: Job) -> bytes | None:
-        """Count an attempt and return the body, or None if the job has left the board."""
+    async def waiting(self) -> list[Attempt]:
+        """What could start next: jobs that were interrupted, then those of each caller in turn."""
+
+    @abstractmethod
+    async def claim(self, attempt: Attempt) -> bool:
+        """Take a waiting job and count the attempt. False if it no longer waits."""
+
+    @abstractmethod
+    async def body(self, job: Job) -> bytes:
+        """Cut short if the job has ended."""
 
     @abstractmethod
     async def report(self, job: Job, progress: float) -> bool:
-        """Show that the job is in hand. False if it has left the board."""
+        """Show that a claimed job is in hand. False if it has ended or gone to another worker."""
+
+    @abstractmethod
+    async def hand_back(self, job: Job, attempts: int) -> None:
+        """Put a claimed job at the front of the queue, with this many attempts held against it."""
 
     @abstractmethod
     async def figures(self) -> dict[str, float]:
-        """What is on the board, and the totals of all that has left it."""
+        """What is unfinished, and the totals of all that has ended."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Release its connections and tasks. The store of results is its owner's to close."""
 
     @abstractmethod
     async def _find(self, job_id: str) -> tuple[Job, Status, float] | None:
@@ -59,7 +76,7 @@ class JobQueue(ABC):
     async def look(self, caller: str, job_id: str, wait: float = 0.0) -> View:
         """The job as soon as it has finished, or as it is after `wait` seconds."""
         deadline, ended = time.monotonic() + wait, asyncio.Event()
-        self._waiting[job_id].add(ended)
+        self._polls[job_id].add(ended)
         try:
             while (found := await self._find(job_id)) and found[0].caller == caller:
                 left = deadline - time.monotonic()
@@ -69,9 +86,9 @@ class JobQueue(ABC):
                     await asyncio.wait_for(ended.wait(), min(left, _RECHECK_SECONDS))
                 ended.clear()
         finally:
-            self._waiting[job_id].discard(ended)
-            if not self._waiting[job_id]:
-                del self._waiting[job_id]
+            self._polls[job_id].discard(ended)
+            if not self._polls[job_id]:
+                del self._polls[job_id]
         return View(await asyncio.to_thread(self._read, caller, job_id), is_finished=True)
 
     async def cancel(self, caller: str, job_id: str) -> View:
@@ -99,13 +116,13 @@ class JobQueue(ABC):
         log("job ended", job_id=job.id, status=ending.status, seconds=seconds, cache=ending.cache)
 
     def wake(self, job_id: str) -> None:
-        for ended in self._waiting.get(job_id, ()):
+        for ended in self._polls.get(job_id, ()):
             ended.set()
 
     def end_waiting(self) -> None:
         """Answer every long poll now, because the process is stopping."""
         self._closing = True
-        for job_id in self._waiting:
+        for job_id in self._polls:
             self.wake(job_id)
 
     def _write(self, job: Job, ending: Ending, progress: float) -> bool:

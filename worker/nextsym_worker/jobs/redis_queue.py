@@ -1,143 +1,159 @@
-"""Jobs in Redis. SAQ delivers their ids to workers; the board holds the truth about them.
+"""Jobs in Redis Streams: a stream for each pool and caller, which workers read as one group.
 
-A worker holds a job by a lease that its reports renew. Whatever is lost on the way, whether a
-worker, an API process or a message, the lease runs out and the job is delivered again. SAQ's own
-sweep is not used: it can undo a cancellation, and strands the job if the sweeper dies.
+A running job is a pending entry, whose idle time its worker keeps resetting. Once that passes the
+lease, any worker may claim it, and its count of deliveries is its count of attempts.
 """
 
 import asyncio
 import json
-import logging
-from collections.abc import Iterator
+import math
+import secrets
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources import files
-from typing import Any, get_args
+from typing import Any
 
 import redis.asyncio as redis
-import saq
-from saq.queue.redis import RedisQueue as SaqQueue
 
-from nextsym_worker.jobs.job import Job, Lane, Status
+from nextsym_worker.jobs.format_1 import left_jobs
+from nextsym_worker.jobs.job import Attempt, Job, Status
 from nextsym_worker.jobs.job_queue import JobQueue
-from nextsym_worker.jobs.runner import OUTAGE_PAUSE_SECONDS
-from nextsym_worker.logs import log
+from nextsym_worker.jobs.runner import BEAT_SECONDS, PAUSE_SECONDS
 from nextsym_worker.problems import Unreachable
-from nextsym_worker.settings import Settings
+from nextsym_worker.settings import MIB, Settings
 from nextsym_worker.storage.store import Store
 
-_SCRIPT = files(__package__).joinpath("job_queue.lua").read_text()
+_SCRIPT = files(__package__).joinpath("redis_queue.lua").read_text()
 _PREFIX = "nextsym:jobs:"
+_TURNS, _USAGE, _TOTALS, _WORKERS = (_PREFIX + n for n in ("turns", "usage", "totals", "workers"))
 _TIMEOUT_SECONDS = 3
 _UPLOAD_SECONDS = 60
+_PIECE_BYTES = MIB  # bodies travel in pieces, since the timeout covers a whole command or reply
 
 
-@contextmanager
-def _reaching() -> Iterator[None]:
-    try:
-        yield
-    except redis.RedisError as error:
-        raise Unreachable from error
-
-
-class _Queue(SaqQueue):
-    """SAQ's queue, which would otherwise spin during an outage."""
-
-    async def dequeue(self, timeout: float = 0.0, poll_interval: float = 0.0) -> saq.Job | None:
-        with suppress(redis.RedisError):
-            return await super().dequeue(timeout, poll_interval)
-        await asyncio.sleep(OUTAGE_PAUSE_SECONDS)
-        return None
+def _keys(job: Job) -> list[str]:
+    names = f"stream:{job.pool}:{job.caller}", f"job:{job.id}", f"body:{job.id}"
+    return [_PREFIX + name for name in names]
 
 
 class RedisQueue(JobQueue):
     def __init__(self, settings: Settings, results: Store) -> None:
         super().__init__(settings, results)
-        pool = redis.BlockingConnectionPool.from_url(
+        connections = redis.BlockingConnectionPool.from_url(
             str(settings.redis_url),
             max_connections=64 + 2 * settings.job_threads,
             timeout=_TIMEOUT_SECONDS,
             socket_timeout=_TIMEOUT_SECONDS,
             socket_connect_timeout=_TIMEOUT_SECONDS,
         )
-        self._redis: Any = redis.Redis.from_pool(pool)
+        self._redis: Any = redis.Redis.from_pool(connections)
         self._script = self._redis.register_script(_SCRIPT)
-        self.queues = {lane: _Queue(self._redis, f"nextsym-{lane}") for lane in get_args(Lane)}
+        self._consumer = secrets.token_hex(8)
+        self._reached_since = math.inf
 
     async def submit(self, job: Job, body: bytes) -> None:
-        quotas = (self.queued_jobs, self.queued_bytes)
+        keys, quotas = _keys(job), (self.queued_jobs, self.queued_bytes)
         limits = [limit for q in quotas for limit in (q.limit, q.limit_for(job.caller))]
-        with _reaching():
-            await self._redis.set(f"{_PREFIX}body:{job.id}", body, ex=_UPLOAD_SECONDS)
-        reached = await self._call("submit", job.id, job.dump(), job.caller, len(body), *limits)
-        if reached:
+        with self._reaching():
+            for start in range(0, len(body), _PIECE_BYTES):
+                upload = self._redis.pipeline().append(keys[2], body[start : start + _PIECE_BYTES])
+                await upload.expire(keys[2], _UPLOAD_SECONDS).execute()
+        if reached := await self._call(keys, "submit", job.dump(), job.caller, len(body), *limits):
             raise quotas[(reached - 1) // 2].refusal(per_key=reached % 2 == 0)
-        with suppress(redis.RedisError):  # the job is safe on the board, and will be found there
-            await self.queues[job.lane].enqueue(self._delivery(job))
 
-    async def claim(self, job_id: str, holder: str) -> tuple[Job, int] | None:
-        """The job and its attempts so far, unless it has ended or is held by another."""
-        found = await self._call("claim", job_id, holder)
-        return (Job.load(found[0]), int(found[1])) if found else None
+    async def waiting(self) -> list[Attempt]:
+        lost, new = await self._call(await self._streams(), "waiting")
+        self._reached_since = min(self._reached_since, time.monotonic())
+        if lost and time.monotonic() - self._reached_since < 2 * BEAT_SECONDS:
+            return []  # after an outage every job looks lost, until its worker reports again
+        return [Attempt(Job.load(job), deliveries + 1) for job, deliveries in lost + new]
 
-    async def begin(self, job: Job) -> bytes | None:
-        with _reaching():
-            body: bytes | None = await self._redis.get(f"{_PREFIX}body:{job.id}")
-        return (body or b"") if await self._call("begin", job.id) else None
+    async def claim(self, attempt: Attempt) -> bool:
+        job, number = attempt
+        return bool(await self._call(_keys(job), "claim", job.id, number - 1))
+
+    async def body(self, job: Job) -> bytes:
+        key, starts = _keys(job)[2], range(0, job.body_bytes, _PIECE_BYTES)
+        with self._reaching():
+            return b"".join(
+                [await self._redis.getrange(key, n, n + _PIECE_BYTES - 1) for n in starts]
+            )
 
     async def report(self, job: Job, progress: float) -> bool:
-        return bool(await self._call("report", job.id, float(progress)))
+        return bool(await self._call(_keys(job), "report", float(progress)))
 
-    async def hand_back(self, job: Job) -> None:
-        await self._call("hand_back", job.id)
+    async def hand_back(self, job: Job, attempts: int) -> None:
+        await self._call(_keys(job), "hand_back", attempts)
 
-    async def redeliver_lost(self) -> None:
-        lists = {lane: queue.namespace("queued") for lane, queue in self.queues.items()}
-        for job in map(Job.load, await self._call("lost", *lists.values())):
-            log("job lost its worker", logging.WARNING, job_id=job.id)
-            delivery, name = self._delivery(job), lists[job.lane]
-            with _reaching():
-                await delivery.retry("lost")
-                if await self._redis.lrem(name, -1, delivery.id):  # it has waited its turn once
-                    await self._redis.lpush(name, delivery.id)
+    async def adopt_format_1(self) -> None:
+        with self._reaching():
+            async for stored in left_jobs(self._redis, self.settings.lease_seconds):
+                job = Job.load(stored)
+                await self._call(_keys(job), "enqueue", job.dump())
 
     async def announce(self, worker: str) -> None:
-        await self._call("announce", worker)
+        await self._call([_WORKERS], "workers", worker)
 
     async def workers(self) -> list[str]:
-        return [name.decode() for name in await self._call("workers")]
+        return [name.decode() for name in await self._call([_WORKERS], "workers")]
 
     async def figures(self) -> dict[str, float]:
-        flat = await self._call("figures")
-        return {name.decode(): float(n) for name, n in zip(flat[::2], flat[1::2], strict=True)}
+        flat = await self._call(await self._streams(), "figures")
+        figures = {name.decode(): float(n) for name, n in zip(flat[::2], flat[1::2], strict=True)}
+        return figures | {"workers": len(await self.workers())}
 
     async def relay_endings(self) -> None:
         """Wake this process's long polls when their jobs end. Runs until it is cancelled."""
+        await self._listen("ended", self.wake)
+
+    async def relay_arrivals(self) -> None:
+        """Wake this process's runner when a job is queued. Runs until it is cancelled."""
+        await self._listen("queued", lambda _: self.changed.set())
+
+    async def close(self) -> None:
+        await self._redis.aclose()
+
+    async def _find(self, job_id: str) -> tuple[Job, Status, float] | None:
+        with self._reaching():
+            stored, status, progress = await self._redis.hmget(
+                f"{_PREFIX}job:{job_id}", "job", "status", "progress"
+            )
+        if not stored:
+            return None
+        job = Job.load(stored)
+        if status == b"running" and not await self._call(_keys(job), "is_lost"):
+            return job, "running", float(progress)
+        return job, "queued", 0.0
+
+    async def _remove(self, job: Job, totals: dict[str, float]) -> None:
+        amounts = json.dumps(totals)
+        await self._call(_keys(job), "remove", job.id, job.caller, job.body_bytes, amounts)
+
+    async def _listen(self, name: str, hear: Callable[[str], None]) -> None:
         while True:
             with suppress(redis.RedisError):
                 async with self._redis.pubsub(ignore_subscribe_messages=True) as channel:
-                    await channel.subscribe(f"{_PREFIX}ended")
+                    await channel.subscribe(_PREFIX + name)
                     while True:
                         if message := await channel.get_message(timeout=1):
-                            self.wake(message["data"].decode())
-            await asyncio.sleep(OUTAGE_PAUSE_SECONDS)
+                            hear(message["data"].decode())
+            await asyncio.sleep(PAUSE_SECONDS)
 
-    async def _find(self, job_id: str) -> tuple[Job, Status, float] | None:
-        with _reaching():
-            job, status, progress = await self._redis.hmget(
-                f"{_PREFIX}job:{job_id}", "job", "status", "progress"
-            )
-        return (Job.load(job), status.decode(), float(progress)) if job else None
+    async def _streams(self) -> list[str]:
+        """The one whose turn it is comes first."""
+        with self._reaching():
+            return [name.decode() for name in await self._redis.zrange(_TURNS, 0, -1)]
 
-    async def _remove(self, job: Job, totals: dict[str, float]) -> None:
-        queue = self.queues[job.lane]
-        delivery = queue.job_id(job.id), *map(queue.namespace, ("queued", "active", "incomplete"))
-        amounts = json.dumps(totals)
-        await self._call("remove", job.id, job.caller, job.body_bytes, amounts, *delivery)
+    async def _call(self, keys: list[str], *arguments: str | float) -> Any:
+        common = self._consumer, round(1000 * self.settings.lease_seconds)
+        with self._reaching():
+            return await self._script([_TURNS, _USAGE, _TOTALS, *keys], (*common, *arguments))
 
-    def _delivery(self, job: Job) -> saq.Job:
-        """It has no timeout, since SAQ would run the job again, and is not kept once done."""
-        return saq.Job("run", key=job.id, queue=self.queues[job.lane], timeout=0, ttl=-1)
-
-    async def _call(self, *arguments: str | float) -> Any:
-        with _reaching():
-            return await self._script(args=(_PREFIX, self.settings.lease_seconds, *arguments))
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except redis.RedisError as error:
+            self._reached_since = math.inf
+            raise Unreachable from error

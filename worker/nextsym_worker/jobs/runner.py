@@ -1,6 +1,8 @@
-"""Taking one job from the board to its ending. Workers and the embedded mode both run this."""
+"""Taking jobs from a queue to their endings. Workers and the embedded mode both run this."""
 
 import asyncio
+import logging
+import math
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,78 +12,121 @@ from typing import TypeVar
 from nextsym.errors import RequestError
 from nextsym_worker.engine import JobEngine, Submission
 from nextsym_worker.engine_process import EngineDied
-from nextsym_worker.jobs.admission import Admission
-from nextsym_worker.jobs.job import Ending, Job
+from nextsym_worker.jobs.admission import MOST_ATTEMPTS, Admission
+from nextsym_worker.jobs.job import Attempt, Ending, Job
 from nextsym_worker.jobs.job_queue import JobQueue
 from nextsym_worker.logs import log, log_fault
 from nextsym_worker.problems import ProblemType, Refusal, Unreachable, internal_error
 
 Result = TypeVar("Result")
 
-MOST_ATTEMPTS = 3
-_BEAT_SECONDS = 0.25
-OUTAGE_PAUSE_SECONDS = 0.5
+BEAT_SECONDS = 0.25
+PAUSE_SECONDS = 0.5  # between tries in an outage, and between looks at a quiet queue
+_STOPPING_SECONDS = 3
 
 
-async def patiently(call: Callable[[], Awaitable[Result]]) -> Result:
+async def _patiently(call: Callable[[], Awaitable[Result]], seconds: float = math.inf) -> Result:
     """Wait out an outage of Redis."""
-    while True:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
         with suppress(Unreachable):
             return await call()
-        await asyncio.sleep(OUTAGE_PAUSE_SECONDS)
+        await asyncio.sleep(PAUSE_SECONDS)
+    raise Unreachable
 
 
 class Runner:
-    def __init__(self, board: JobQueue, engine: JobEngine) -> None:
-        self._queue = board
+    def __init__(self, queue: JobQueue, engine: JobEngine) -> None:
+        self._queue = queue
         self._engine = engine
-        self._admission = Admission(board.settings)
-        self._threads = ThreadPoolExecutor(2 * board.settings.job_threads, "job")
-        self._running: set[str] = set()
+        self._admission = Admission(queue.settings)
+        self._threads = ThreadPoolExecutor(2 * queue.settings.job_threads, "job")
+        self._running: dict[asyncio.Task[None], Attempt] = {}
+        self._grace_seconds: float | None = None
 
-    async def run(self, job: Job, attempts: int) -> None:
-        """`attempts` counts the earlier runs, whose processes all died."""
-        if attempts >= MOST_ATTEMPTS:
-            cause = f"The process that ran this job died {attempts} times, probably out of memory."
-            crashed = Refusal(
-                ProblemType.INTERNAL, None, cause, "Use less data or a smaller model."
-            )
-            return await patiently(lambda: self._queue.finish(job, Ending.failure(crashed)))
-        attempt = asyncio.create_task(self._attempt(job, attempts + 1))
+    async def take_jobs(self) -> None:
+        """Run jobs until `stop`. Those that then do not finish in time are handed back."""
+        while self._grace_seconds is None:
+            self._queue.changed.clear()
+            with suppress(Unreachable):
+                if await self._take_one():
+                    continue
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._queue.changed.wait(), PAUSE_SECONDS)
+        if self._running:
+            await asyncio.wait(self._running, timeout=self._grace_seconds)
+        if late := list(self._running):
+            for task in late:
+                task.cancel()
+            await asyncio.wait(late, timeout=_STOPPING_SECONDS)
+        self._threads.shutdown(wait=False)
+
+    def stop(self, grace_seconds: float) -> None:
+        self._grace_seconds = grace_seconds
+        self._queue.changed.set()
+
+    async def _take_one(self) -> bool:
+        """False if nothing can start."""
+        in_hand = {job.id for job, _ in self._running.values()}
+        waiting = [found for found in await self._queue.waiting() if found.job.id not in in_hand]
+        attempt = self._admission.choose(waiting, self._running.values())
+        if attempt and self._grace_seconds is None and await self._queue.claim(attempt):
+            task = asyncio.create_task(self._hold(attempt))
+            self._running[task] = attempt
+            task.add_done_callback(self._release)
+        return attempt is not None
+
+    def _release(self, task: asyncio.Task[None]) -> None:
+        del self._running[task]
+        self._queue.changed.set()
+
+    async def _hold(self, attempt: Attempt) -> None:
+        """Keep the claim alive while the job runs, and stop the job if the claim is gone."""
+        job, progress = attempt.job, 0.0
+        work = asyncio.create_task(self._work(attempt))
         try:
-            while not (await asyncio.wait([attempt], timeout=_BEAT_SECONDS))[0]:
-                if not await self._is_wanted(job):
-                    return None
-            return attempt.result()
+            while not (await asyncio.wait([work], timeout=BEAT_SECONDS))[0]:
+                with suppress(Unreachable, EngineDied):
+                    progress = max(progress, await asyncio.to_thread(self._engine.progress, job.id))
+                    if not await self._queue.report(job, progress):
+                        return
+            work.result()
+        except EngineDied:
+            log("engine died", logging.WARNING, job_id=job.id)
+            await self._queue.hand_back(job, attempt.number)
+        except asyncio.CancelledError:  # the time to shut down is up, through no fault of the job
+            with suppress(Unreachable):
+                await self._queue.hand_back(job, attempt.number - 1)
+                log("job handed back", job_id=job.id)
+            raise
         finally:
-            attempt.cancel()
-            await asyncio.wait([attempt])
+            work.cancel()
+            await asyncio.wait([work])
 
-    async def _is_wanted(self, job: Job) -> bool:
-        progress = 0.0
-        with suppress(Unreachable, EngineDied):
-            if job.id in self._running:
-                progress = await asyncio.to_thread(self._engine.progress, job.id)
-            return await self._queue.report(job, progress)
-        return True
-
-    async def _attempt(self, job: Job, number: int) -> None:
-        # The last attempt runs alone, so that no job fails for the crashes of its neighbour.
-        async with self._admission.room(job, alone=number == MOST_ATTEMPTS):
-            body = await patiently(lambda: self._queue.begin(job))
-            if body is None:
+    async def _work(self, attempt: Attempt) -> None:
+        job, number = attempt
+        seconds = None
+        if number > MOST_ATTEMPTS:
+            cause = f"The process that ran this job died {MOST_ATTEMPTS} times, "
+            cause += "probably out of memory."
+            fix = "Use less data or a smaller model."
+            ending = Ending.failure(Refusal(ProblemType.INTERNAL, None, cause, fix))
+        else:
+            body = await _patiently(lambda: self._queue.body(job))
+            if not await _patiently(lambda: self._queue.report(job, 0.0)):
                 return
-            log("job started", job_id=job.id, kind=job.kind, lane=job.lane, attempt=number)
+            log("job started", job_id=job.id, kind=job.kind, pool=job.pool, attempt=number)
             began = time.monotonic()
             ending = await self._ending(job, Submission(job.kind, job.caller, body))
             seconds = round(time.monotonic() - began, 4)
-        # Leaving the board must not be taken for a cancellation half way through.
-        await asyncio.shield(patiently(lambda: self._queue.finish(job, ending, seconds)))
+        # Leaving the queue must not be taken for a cancellation half way through.
+        await asyncio.shield(_patiently(lambda: self._queue.finish(job, ending, seconds)))
 
     async def _ending(self, job: Job, submission: Submission) -> Ending:
         try:
             job.check_version()
-            return await patiently(lambda: self._compute(job, submission))
+            timeout = self._queue.settings.job_timeout_seconds
+            return await _patiently(lambda: self._compute(job, submission), timeout)
         except (Refusal, RequestError) as error:
             return Ending.failure(error)
         except EngineDied:
@@ -92,11 +137,9 @@ class Runner:
 
     async def _compute(self, job: Job, submission: Submission) -> Ending:
         run = asyncio.wrap_future(self._threads.submit(self._engine.run, job.id, submission))
-        self._running.add(job.id)
         try:
             return Ending.success(await asyncio.shield(run))
         finally:
-            self._running.discard(job.id)
             # The job holds its thread and its memory until the work has really stopped.
             while not run.done():
                 with suppress(EngineDied):

@@ -16,17 +16,28 @@ from nextsym_worker.storage.packing import CHUNK_BYTES, as_array, pack, unpack
 from nextsym_worker.storage.store import FAVOURED_USES, size_of
 
 _SCRIPT = files(__package__).joinpath("store.lua").read_text()
-_DRAFT_SECONDS = 60
+_ACCOUNTS = ("sizes", "uses", "renewed", "ordinary", "favoured")
 
 
 class RedisStore:
-    """Each value is a list of chunks. After a timeout, calls fail at once for a few timeouts."""
+    """Each value is a list of chunks. After a timeout, calls fail at once for a few timeouts.
 
-    def __init__(self, url: str, name: str, budget: int, lifetime: float, timeout: float) -> None:
+    With `when_full`, it is written to even past Redis's `maxmemory`, within its own budget.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        name: str,
+        budget: int,
+        lifetime: float,
+        timeout: float,
+        when_full: bool = False,
+    ) -> None:
         self._redis: Any = redis.Redis.from_url(
             url, socket_timeout=timeout, socket_connect_timeout=timeout
         )
-        self._script = self._redis.register_script(_SCRIPT)
+        self._script = self._redis.register_script("#!lua flags=allow-oom\n" * when_full + _SCRIPT)
         self._prefix = f"nextsym:{name}:"
         self._budget = budget
         self._lifetime_ms = round(1000 * lifetime)
@@ -34,10 +45,11 @@ class RedisStore:
         self._paused_until = 0.0
 
     def get(self, key: str) -> Arrays | None:
-        name = f"{self._prefix}value:{key}"
+        name = self._value(key)
         with self._reaching():
-            count, first = self._redis.pipeline().llen(name).lindex(name, 0).execute()
-            if not count:
+            reads = self._redis.pipeline(transaction=False)  # a full Redis refuses transactions
+            count, first = reads.llen(name).lindex(name, 0).execute()
+            if not count or first is None:
                 return None
             data = np.empty(len(first) + (count - 1) * (CHUNK_BYTES + 16), np.uint8)
             end = 0
@@ -55,27 +67,36 @@ class RedisStore:
             return False
         draft = f"{self._prefix}draft:{secrets.token_hex(8)}"
         chunks = pack(key, value)
-        last, earlier = next(chunks), 0
+        last, count = next(chunks), 1
         for chunk in chunks:
-            with self._reaching():
-                self._redis.pipeline().rpush(draft, last).expire(draft, _DRAFT_SECONDS).execute()
-            last, earlier = chunk, earlier + 1
-        self._call("put", key, size, int(replace), draft, earlier, last)
+            self._call([draft], "draft", last)
+            last, count = chunk, count + 1
+        names, put = [draft, self._value(key)], ("put", key, size, int(replace), count)
+        leaving = self._call(names, *put, last)
+        while leaving:
+            leaving = self._call([*names, *(self._value(old.decode()) for old in leaving)], *put)
         return True
 
     def renew(self, keys: Sequence[str], uses: int = 0) -> bool:
-        return bool(self._call("renew", uses, *keys))
+        return bool(self._call([self._value(key) for key in keys], "renew", uses, *keys))
 
     def supersede(self, key: str) -> None:
-        self._call("supersede", key)
+        self._call([], "supersede", key)
 
     def size(self) -> int:
-        return self._call("size")
+        return int(self._call([], "size"))
 
-    def _call(self, *arguments: str | bytes | int) -> int:
+    def close(self) -> None:
+        self._redis.close()
+
+    def _value(self, key: str) -> str:
+        return f"{self._prefix}value:{key}"
+
+    def _call(self, names: list[str], *arguments: str | bytes | int) -> Any:
+        accounts = [self._prefix + name for name in _ACCOUNTS]
         policy = (self._prefix, self._budget, self._lifetime_ms, FAVOURED_USES)
         with self._reaching():
-            return int(self._script(args=(*policy, *arguments)))
+            return self._script(accounts + names, (*policy, *arguments))
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:

@@ -35,5 +35,9 @@ class Stores:
         return cls(
             RedisStore(cache_url, "cache", settings.redis_cache_bytes, CACHE_SECONDS, timeout=1),
             RedisStore(url, "states", *states, timeout=3),
-            RedisStore(url, "results", *results, timeout=3),
+            RedisStore(url, "results", *results, timeout=3, when_full=True),
         )
+
+    def close(self) -> None:
+        for store in (self.cache, self.states, self.results):
+            store.close()

@@ -2,13 +2,14 @@
 -- A Redis that evicts may drop any of these keys. That must only ever cost misses.
 local prefix, budget, lifetime = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local favoured_uses, operation = tonumber(ARGV[4]), ARGV[5]
-local arguments = {unpack(ARGV, 6)}
 
-local sizes = prefix .. 'sizes' -- by key, and the totals '#all' and '#favoured'
-local uses = prefix .. 'uses'
-local renewed = prefix .. 'renewed' -- every key, by time
-local ordinary = prefix .. 'ordinary' -- by time
-local favoured = prefix .. 'favoured' -- by uses
+local sizes = KEYS[1] -- by key, and the totals '#all' and '#favoured'
+local uses = KEYS[2]
+local renewed = KEYS[3] -- every key, by time
+local ordinary = KEYS[4] -- by time
+local favoured = KEYS[5] -- by uses
+local declared = {} -- the rest are the values that this call may touch
+for index = 6, #KEYS do declared[KEYS[index]] = true end
 
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + clock[2] / 1000
@@ -21,10 +22,9 @@ local function charge(total, key, sign)
   if size > 0 then redis.call('HINCRBY', sizes, total, sign * size) end
 end
 
-local function remove(key)
+local function close_account(key)
   if redis.call('ZREM', favoured, key) == 1 then charge('#favoured', key, -1) end
   charge('#all', key, -1)
-  redis.call('UNLINK', value(key))
   redis.call('HDEL', sizes, key)
   redis.call('HDEL', uses, key)
   redis.call('ZREM', renewed, key)
@@ -44,22 +44,39 @@ end
 
 local operations = {}
 
--- `draft` holds the chunks before the last, of which there are `earlier`.
-function operations.put(key, size, replace, draft, earlier, last_chunk)
-  if redis.call('RPUSH', draft, last_chunk) ~= earlier + 1
+function operations.draft(chunk)
+  redis.call('RPUSH', KEYS[6], chunk)
+  redis.call('EXPIRE', KEYS[6], 60)
+end
+
+-- KEYS[6] is a draft of `count` chunks. If room must be made from values that are not declared,
+-- this returns the next few of them, to be declared in another call.
+function operations.put(key, size, replace, count, last_chunk)
+  local draft = KEYS[6]
+  if last_chunk then operations.draft(last_chunk) end
+  if redis.call('LLEN', draft) ~= tonumber(count)
       or (replace == '0' and redis.call('EXISTS', value(key)) == 1) then
-    return redis.call('UNLINK', draft)
+    redis.call('UNLINK', draft)
+    return {}
   end
-  remove(key)
-  while number(sizes, '#all') + size > budget do
-    local victim = lowest(ordinary) or lowest(renewed)
-    if victim then remove(victim) else redis.call('UNLINK', sizes) end
+  while number(sizes, '#all') - number(sizes, key) + size > budget do
+    local set = lowest(ordinary) and ordinary or renewed
+    local victim = lowest(set)
+    if not victim then
+      redis.call('UNLINK', sizes)
+    elseif declared[value(victim)] then
+      close_account(victim)
+      if victim ~= key then redis.call('UNLINK', value(victim)) end
+    else
+      return redis.call('ZRANGE', set, 0, 63)
+    end
   end
+  close_account(key)
   redis.call('RENAME', draft, value(key))
   redis.call('HSET', sizes, key, size)
   charge('#all', key, 1)
   touch(key, 0)
-  return 1
+  return {}
 end
 
 function operations.renew(more, ...)
@@ -87,6 +104,6 @@ function operations.size() return number(sizes, '#all') end
 
 -- Redis expires the values itself. Their accounts are closed here, some at each call.
 for _, key in ipairs(redis.call('ZRANGEBYSCORE', renewed, 0, now - lifetime, 'LIMIT', 0, 200)) do
-  remove(key)
+  close_account(key)
 end
-return operations[operation](unpack(arguments))
+return operations[operation](unpack(ARGV, 6))

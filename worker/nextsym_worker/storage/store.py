@@ -50,6 +50,8 @@ class Store(Protocol):
 
     def size(self) -> int: ...
 
+    def close(self) -> None: ...
+
 
 @dataclass(slots=True)
 class _Entry(Generic[Value]):
@@ -124,6 +126,9 @@ class MemoryStore(Generic[Value]):
         with self._lock:
             self._expire()
             return self._bytes
+
+    def close(self) -> None:
+        """It has no connections."""
 
     def _rank(self, key: str, rank: int) -> None:
         entry = self._entries[key]
