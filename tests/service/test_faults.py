@@ -136,7 +136,7 @@ def cached_prefix(own, seed):
 
 def test_a_body_of_several_pieces_reaches_its_worker_whole(own):
     request = quick_job(6)
-    body = json.dumps(request).replace(" ", " " * 300_000)
+    body = json.dumps(request).replace(" ", " " * 400_000)
     assert len(body) > 3 << 20
     job = own.http.post("/predict?wait=60", content=body).json()
     assert job["id"]
