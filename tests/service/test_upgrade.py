@@ -17,7 +17,7 @@ import nextsym
 from nextsym_worker.jobs.job import Job
 from nextsym_worker.problems import Refusal
 from tests.processes import eventually
-from tests.service.requests import assert_right
+from tests.service.requests import assert_right, long_job
 
 STORED = Path(__file__).with_name("stored")
 JOBS = json.loads((STORED / "format-1.json").read_text())
@@ -59,6 +59,16 @@ def test_a_running_worker_takes_jobs_that_an_old_api_adds_later(cluster):
     together.execute()
     assert server.http.delete(f"/jobs/{IDS['running']}").json()["status"] == "cancelled"
     assert_right(server.job(IDS["queued"], wait=60)["result"], JOBS["queued"]["request"])
+    eventually(lambda: not server.redis.client.keys("nextsym:jobs:*:*"))
+
+
+def test_jobs_that_an_old_api_cancels_leave_nothing_behind(cluster):
+    """It deletes a job's record and body, and knows nothing of its entry in a stream."""
+    server = cluster.on_redis(job_threads=1, lease_seconds=600)
+    running, queued = server.submit(long_job(0)), server.submit(long_job(1))
+    eventually(lambda: server.job(running)["progress"])
+    for job_id in (queued, running):
+        assert server.redis.client.delete(*server.redis.client.keys(f"*:{job_id}")) == 2
     eventually(lambda: not server.redis.client.keys("nextsym:jobs:*:*"))
 
 

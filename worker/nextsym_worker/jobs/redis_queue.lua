@@ -44,10 +44,19 @@ local function delete(entry)
   end
 end
 
+-- A process of format 1 knows nothing of streams, so a job that it ended has left its entry.
+local function has_ended(id)
+  if redis.call('EXISTS', record) == 1 then return false end
+  for _, left in ipairs(redis.call('XRANGE', stream, '-', '+')) do
+    if cjson.decode(left[2][2]).id == id then delete(left[1]) end
+  end
+  return true
+end
+
 local operations = {}
 
 function operations.enqueue(job)
-  if redis.call('EXISTS', record) == 0 or redis.call('HEXISTS', record, 'entry') == 1 then return end
+  if redis.call('EXISTS', record) == 0 or redis.call('HGET', record, 'entry') then return end
   if redis.call('EXISTS', stream) == 0 then
     redis.call('XGROUP', 'CREATE', stream, group, 0, 'MKSTREAM')
     redis.call('ZADD', turns, now(), stream)
@@ -90,13 +99,8 @@ end
 
 -- Only if the entry still waits as `waiting` showed it.
 function operations.claim(id, deliveries)
+  if has_ended(id) then return false end
   local entry = redis.call('HGET', record, 'entry')
-  if not entry then -- the job has ended, and if an API of format 1 ended it, its entry is left
-    for _, left in ipairs(redis.call('XRANGE', stream, '-', '+')) do
-      if cjson.decode(left[2][2]).id == id then delete(left[1]) end
-    end
-    return false
-  end
   local lost, new = pending(stream, lease, entry, entry)[1], next_entry(stream)
   if lost and lost[4] == tonumber(deliveries) then
     redis.call('XCLAIM', stream, group, consumer, lease, entry)
@@ -110,8 +114,8 @@ function operations.claim(id, deliveries)
 end
 
 -- With JUSTID, a claim resets the idle time and counts no delivery.
-function operations.report(progress)
-  local entry = held_entry()
+function operations.report(id, progress)
+  local entry = not has_ended(id) and held_entry()
   if not entry then return false end
   redis.call('XCLAIM', stream, group, consumer, 0, entry, 'JUSTID')
   redis.call('HSET', record, 'status', 'running', 'progress', progress)
@@ -132,8 +136,9 @@ function operations.is_lost()
 end
 
 function operations.remove(id, caller, size, amounts)
+  if has_ended(id) then return end
   local entry = redis.call('HGET', record, 'entry')
-  if redis.call('UNLINK', record, body) == 0 then return end
+  redis.call('UNLINK', record, body)
   if entry then delete(entry) end
   for _, charge in ipairs(charges(caller, size)) do
     redis.call('HINCRBY', usage, charge[1], 0 - charge[2])

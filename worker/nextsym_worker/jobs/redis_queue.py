@@ -81,7 +81,7 @@ class RedisQueue(JobQueue):
             )
 
     async def report(self, job: Job, progress: float) -> bool:
-        return bool(await self._call(_keys(job), "report", float(progress)))
+        return bool(await self._call(_keys(job), "report", job.id, float(progress)))
 
     async def hand_back(self, job: Job, attempts: int) -> None:
         await self._call(_keys(job), "hand_back", attempts)
