@@ -27,9 +27,9 @@ _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 15
 _PROBES = ("/healthz", "/readyz", "/metrics")
 
 
-@dataclass(slots=True)
+@dataclass
 class Entry:
-    """What is known of one request. Routes fill it in."""
+    """A request's line in the log. Routes fill it in."""
 
     request_id: str
     method: str
@@ -67,15 +67,7 @@ class AccessLog:
             self._histogram(route, entry.status).observe(seconds)
             if entry.cache in self._lookups:
                 self._lookups[entry.cache].inc()
-            fields = {
-                "request_id": entry.request_id,
-                "method": entry.method,
-                "route": route,
-                "status": entry.status,
-                "microseconds": int(1e6 * seconds),
-                "job_id": entry.job_id,
-                "caller": entry.caller[:8],
-            }
+            fields = vars(entry) | {"route": route, "microseconds": int(1e6 * seconds)}
             lines.append((moment, logging.DEBUG if route in _PROBES else logging.INFO, fields))
         log_batch("request", lines)
 

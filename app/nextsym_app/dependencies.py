@@ -12,7 +12,7 @@ from nextsym_worker.problems import ProblemType, Refusal
 async def current_caller(request: Request) -> str:
     """Whose jobs, states and cache entries these are. Override it to use your own sign-in."""
     caller: str = request.app.state.access.caller(request)
-    entry_of(request).caller = caller
+    entry_of(request).caller = caller[:8]
     return caller
 
 

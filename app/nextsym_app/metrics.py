@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import fields
 from itertools import accumulate
+from types import SimpleNamespace
 
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
@@ -26,7 +27,7 @@ async def service_metrics(service: Service) -> bytes:
         _by("store", GaugeMetricFamily, "nextsym_store_bytes", "Bytes held.", sizes),
         *(_job_families(figures) if figures else ()),
     ]
-    return generate_latest(_Fixed(families))
+    return generate_latest(SimpleNamespace(collect=lambda: families))
 
 
 def _store_sizes(service: Service) -> dict[str, float]:
@@ -37,14 +38,6 @@ def _store_sizes(service: Service) -> dict[str, float]:
         with suppress(Unreachable):
             sizes[field.name] = getattr(service.stores, field.name).size()
     return sizes
-
-
-class _Fixed:
-    def __init__(self, families: list[Metric]) -> None:
-        self._families = families
-
-    def collect(self) -> Iterable[Metric]:
-        return self._families
 
 
 def _by(

@@ -68,7 +68,7 @@ def test_logs_hold_ids_but_no_data_or_keys(keyed):
     response = keyed.http.post("/predict?wait=60", json=request, **FIRST)
     keyed.http.post("/predict", json={"sequence": [secret], "alphabet": "ab"}, **FIRST)
     keyed.http.get(f"/jobs/{secret}?key={KEYS[0]}", **FIRST)
-    eventually(lambda: keyed.events("request")[-1]["status"] == 404)
+    eventually(lambda: [event["status"] for event in keyed.events("request")[-1:]] == [404])
     runs_jobs = getattr(keyed, "worker", keyed)
     request_id, job_id = response.headers["x-request-id"], response.json()["id"]
     assert (request_id, job_id) in [(e["request_id"], e["job_id"]) for e in keyed.events("request")]

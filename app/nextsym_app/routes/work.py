@@ -9,7 +9,7 @@ from nextsym.schemas.kinds import KINDS, Kind
 from nextsym_app.access_log import entry_of
 from nextsym_app.bodies import raw_body
 from nextsym_app.dependencies import Caller, Wait, current_service
-from nextsym_app.openapi import GUARDED, RETRY_AFTER, Job, content, problems
+from nextsym_app.openapi import RETRY_AFTER, Job, content, problems
 from nextsym_app.paths import path_of
 from nextsym_app.routes.jobs import job_response
 from nextsym_worker.engine import Done, Submission
@@ -18,15 +18,7 @@ from nextsym_worker.problems import ProblemType, Refusal
 
 router = APIRouter(tags=["work"])
 
-_PROBLEMS = (
-    *GUARDED,
-    ProblemType.SLOW_BODY,
-    ProblemType.BODY_TOO_LARGE,
-    ProblemType.INVALID_REQUEST,
-    ProblemType.OVER_LIMIT,
-    ProblemType.BUSY,
-    ProblemType.UNAVAILABLE,
-)
+_PROBLEMS = set(ProblemType) - {ProblemType.NOT_FOUND, ProblemType.WRONG_METHOD}
 _LOCATION = {"Location": {"description": "Where to poll.", "schema": {"type": "string"}}}
 _PENDING = {
     "model": Job,
@@ -36,7 +28,7 @@ _PENDING = {
 
 
 def _add_route(name: str, kind: Kind) -> None:
-    state_lost = [ProblemType.STATE_LOST] * ("after" in kind.request.model_fields)
+    never = set() if "after" in kind.request.model_fields else {ProblemType.STATE_LOST}
 
     @router.post(
         path_of(name),
@@ -45,7 +37,7 @@ def _add_route(name: str, kind: Kind) -> None:
         description=getdoc(kind.request),
         response_model=Job,
         response_description="The work has finished. A job that failed has an `error`.",
-        responses={202: _PENDING, **problems(*_PROBLEMS, *state_lost)},
+        responses={202: _PENDING, **problems(*_PROBLEMS - never)},
         openapi_extra={"requestBody": {"required": True, "content": content(kind.request)}},
     )
     async def submit(request: Request, caller: Caller, wait: Wait = 1.0) -> Response:
