@@ -79,12 +79,15 @@ class Service:
     async def _attempt(self, submission: Submission) -> Done | Estimate:
         work: Work | None = None
         if self._is_warm and len(submission.body) <= _LOOP_BODY_BYTES:
+            # Each yield lets the requests that arrived together finish one stage before any starts
+            # the next, which keeps that stage's code in the processor's cache.
+            await asyncio.sleep(0)
             work = self.engine.plan_at_once(submission)
             if work and work.is_instant and work.task.cost.seconds < self.settings.inline_seconds:
-                # Requests that arrived together are then all planned before any is run, which
-                # keeps each stage's code in the processor's cache.
                 await asyncio.sleep(0)
-                return Done(self.engine.answer_at_once(work), "unused")
+                result = self.engine.answer_at_once(work)
+                await asyncio.sleep(0)
+                return Done(result, "unused")
         if len(submission.body) <= _THREAD_BODY_BYTES:
             with self._inline_requests.holding(submission.caller):
                 loop = asyncio.get_running_loop()
