@@ -10,6 +10,7 @@ import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 from fastapi import FastAPI, Request
@@ -186,3 +187,17 @@ def test_head_is_get_without_a_body(embedded_server, path):
     head, get = (embedded_server.http.request(method, path) for method in ("HEAD", "GET"))
     assert (head.status_code, head.content) == (get.status_code, b"")
     assert head.headers["content-type"] == get.headers["content-type"]
+
+
+def test_a_body_that_stalls_is_a_408_and_frees_its_upload(wrapped, monkeypatch):
+    async def stalling():
+        yield b" " * 100_000
+        await asyncio.Event().wait()
+
+    async def post():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(wrapped.app)) as http:
+            return await http.post(f"{LOCAL}:8000/predict", content=stalling())
+
+    monkeypatch.setattr("nextsym_app.bodies._STALL_SECONDS", 0.05)
+    assert_problem(wrapped.portal.call(post), 408, "body")
+    assert wrapped.app.state.service.uploads.used == 0
