@@ -131,5 +131,7 @@ class Service:
             for task in self._tasks:
                 task.cancel()
             self.child.close()
+            await self.queue.close()
+            self.stores.close()
             for threads in (self._threads, self._large_threads):
                 threads.shutdown(wait=False, cancel_futures=True)

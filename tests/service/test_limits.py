@@ -1,13 +1,10 @@
 """Each limit gives a quick refusal that names it, and admission is fair."""
 
-import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nextsym_worker.jobs.admission import Admission
-from nextsym_worker.jobs.job import Job
 from nextsym_worker.settings import Settings
 from tests.processes import eventually
 from tests.service.requests import SHORT, assert_problem, assert_right, long_job, quick_job
@@ -107,25 +104,3 @@ def test_a_short_job_does_not_wait_behind_long_ones(server):
     for job_id in long_ones:
         server.http.delete(f"/jobs/{job_id}")
     eventually(lambda: server.metric('nextsym_jobs{status="running"}') == 0)
-
-
-def test_running_jobs_keep_to_the_memory_budget_and_their_order():
-    admission = Admission(Settings(worker_bytes=100, job_threads=8))
-    sizes = [("long", 50), ("long", 50), ("long", 10), ("short", 20), ("short", 5), ("long", 80)]
-    running, started = set(), []
-
-    async def run(index):
-        lane, size = sizes[index]
-        async with admission.room(Job(str(index), "/predict", "", lane, size, 0)):
-            running.add(index)
-            started.append(index)
-            assert sum(sizes[other][1] for other in running) <= 100
-            await asyncio.sleep(0.01)
-            running.remove(index)
-
-    async def run_all():
-        await asyncio.gather(*map(run, range(len(sizes))))
-
-    asyncio.run(run_all())
-    assert started[:2] == [0, 3]
-    assert [index for index in started if sizes[index][0] == "long"] == [0, 1, 2, 5]

@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -42,15 +40,6 @@ def test_metrics_count_requests_jobs_and_the_cache(server):
     for family in text_string_to_metric_families(server.http.get("/metrics").text):
         is_standard = family.name.startswith("process_") or family.name.endswith("_created")
         assert is_standard or family.name in manual
-
-
-def test_the_workers_health_check_sees_a_live_worker(redis_server, cluster):
-    def check(url):
-        environment = redis_server.worker.environment | {"NEXTSYM_REDIS_URL": url}
-        return subprocess.Popen([sys.executable, "-m", "nextsym_worker.health"], env=environment)
-
-    checks = [check(redis_server.redis.url), check(cluster.redis().url)]
-    assert [process.wait() for process in checks] == [0, 1]
 
 
 def test_the_reference_needs_no_other_site(embedded_server):

@@ -15,7 +15,7 @@ HMM = {"type": "hmm", "states": 2, "method": "sampled"}
 
 
 def ask(engine, **fields):
-    done = engine.run("job", Submission("/predict", "", json.dumps(fields).encode()))
+    done = engine.run("job", Submission("predict", "", json.dumps(fields).encode()))
     return json.loads(done.result)
 
 

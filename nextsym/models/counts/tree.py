@@ -20,6 +20,7 @@ from nextsym.models.counts.table import Table, table_bytes
 _EMPTY = Table.nothing(kernels.SLOT)
 _NO_CODES = np.empty(0, np.int32)
 _LEVELS_PER_TICK = 1 << 19
+_FEW = 64  # below this, Python adds faster than numpy
 _BATCH = 1 << 20
 
 
@@ -121,6 +122,8 @@ class _CountState(State[Forecast]):
 
     def absorb(self, stream: Codes, tick: Tick = no_tick) -> float:
         model, gain = self.model, 0.0
+        if len(stream) < _FEW:
+            return sum(self.advance_charged(stream, tick)[1].tolist(), 0.0)
         if len(stream) < model.batched_from:
             return super().absorb(stream, tick)
         for span, _ in spans(len(stream), _BATCH, tick):
