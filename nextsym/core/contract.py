@@ -10,13 +10,13 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Generic, Literal, Self, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 
 from nextsym.core.bounds import Bound
 from nextsym.core.forecast import Blendable
-from nextsym.data.stream import Arrays, Floats, Shape, Stream
+from nextsym.data.stream import Arrays, Floats, Integers, Shape, Stream
 
 F = TypeVar("F", bound=Blendable)
 
@@ -83,6 +83,17 @@ class BadObservation(Exception):
         self.axis = axis  # the coordinate, for real values
 
 
+@dataclass(frozen=True, slots=True)
+class Branches:
+    """What `State.branch` found. The last three are None unless forecasts were asked for."""
+
+    log_probabilities: Floats  # aligned with the stream, as from `advance_charged`
+    charges: Floats
+    rows: Floats | None = None  # (pieces, rows, ℓ): `Forecast.rows` after each piece
+    shifts: Floats | None = None  # (pieces, rows or 1): `evidence_shift` after each piece
+    novel: Floats | None = None  # (pieces,): `Forecast.novel`, from an open model
+
+
 class State(ABC, Generic[F]):
     """What a model has learned from a prefix. It is advanced in place.
 
@@ -112,6 +123,31 @@ class State(ABC, Generic[F]):
         for span, span_tick in spans(len(stream), _ABSORBED_AT_ONCE, tick):
             gain += float(self.advance_charged(stream[span], span_tick)[1].sum())
         return gain
+
+    def branch(
+        self, stream: Stream, stops: Integers, forecasts: bool, tick: Tick = no_tick
+    ) -> Branches:
+        """Advance a copy over each piece of the stream, and leave this state as it is.
+
+        The pieces lie end to end and end at `stops`. They may be empty, and hold no break. Only
+        models of symbols give `forecasts`, and an open one only if the pieces all bring equally
+        many new symbols. Models override this loop with a kernel, since a batch has many short
+        pieces. Safe to call from several threads.
+        """
+        logs, after, shifts, start = np.empty((2, len(stream))), list[Any](), [], 0
+        for stop, piece_tick in zip(stops.tolist(), equal_portions(tick, len(stops)), strict=True):
+            state = self.copy()
+            logs[:, start:stop] = state.advance_charged(stream[start:stop], piece_tick)
+            if forecasts:
+                after.append(state.predict())
+                shifts.append(state.evidence_shift())
+            start = stop
+            piece_tick(1.0)
+        if not after:
+            return Branches(logs[0], logs[1])
+        rows = np.array(np.broadcast_arrays(*(forecast.rows for forecast in after)))
+        novel = None if after[0].novel is None else np.array([each.novel for each in after])
+        return Branches(logs[0], logs[1], rows, np.array(np.broadcast_arrays(*shifts)), novel)
 
     @abstractmethod
     def predict(self) -> F:
@@ -173,12 +209,17 @@ class Model(ABC, Generic[F]):
     """A model with every choice made, the alphabet's size and the seed included. Immutable."""
 
     method: Method = "closed_form"
+    # An open model has no alphabet. Codes are in order of first appearance, so the next unused one
+    # is a new symbol, whose probability is `Forecast.novel`.
+    is_open: bool = False
     # For the cache: what its states depend on beside the spec, the encoding's size and the seed.
     key: str = ""
     # If it is defined only up to the next observation: its name, and what to use instead.
     cannot_continue: tuple[str, str] | None = None
     # What to tell a caller whose request is too much work.
     cheaper: str = "Smaller models, shorter horizons and no averaging all cost less."
+    # The share of `Cost.step_seconds` that a piece of `State.branch` costs: little, with a kernel.
+    _branch_overhead: float = 1.0
     # The most windows that one call of `Windows.grow` may be asked for.
     window_block: int = 1 << 16
 
@@ -193,6 +234,12 @@ class Model(ABC, Generic[F]):
     @abstractmethod
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         """Computed in microseconds. It grows with the data, and is infinite where impossible."""
+
+    def branch_cost(self, shape: Shape, pieces: int, length: int) -> Cost:
+        """Of `State.branch` after data of this shape, for pieces that are so long together."""
+        longer = self.cost(shape.lengthened(length), "score")
+        seconds = max(longer.seconds - self.cost(shape, "score").seconds, 0.0)
+        return Cost(seconds + pieces * longer.step_seconds * self._branch_overhead, 0, 0)
 
     def look_ahead_cost(self, steps: int) -> Cost | None:
         """Of `State.look_ahead`, where that has a formula."""

@@ -28,6 +28,9 @@ class Forecast:
     """Probabilities of the next symbol, of shape (rows, ℓ)."""
 
     rows: Floats
+    # From an open model: the chance of a symbol not yet seen. The rows are conditional on a seen
+    # one, except that with under two seen they have two columns, and the first unseen is the new.
+    novel: float | None = None
 
     @classmethod
     def weighted_sum(cls, forecasts: Sequence["Forecast"], weights: Floats) -> "Forecast":

@@ -22,6 +22,7 @@ BREAK = -2
 
 Codes: TypeAlias = NDArray[np.int32]
 Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 # Codes, or one row of reals a position.
 Stream: TypeAlias = NDArray[Any]
@@ -79,9 +80,17 @@ class Shape:
         missing, breaks = (count * length // self.length for count in (self.missing, self.breaks))
         return Shape(counts, length, missing, breaks)
 
+    def lengthened(self, more: int) -> "Shape":
+        """With so many more symbols, spread evenly."""
+        counts = self.counts + -(-more // len(self.counts))
+        return Shape(counts, self.length + more, self.missing, self.breaks)
+
     def __add__(self, other: "Shape") -> "Shape":
+        """The other's alphabet may have grown at its end."""
+        counts = other.counts.copy()
+        counts[: len(self.counts)] += self.counts
         return Shape(
-            self.counts + other.counts,
+            counts,
             self.length + other.length,
             self.missing + other.missing,
             self.breaks + other.breaks,

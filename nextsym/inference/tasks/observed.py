@@ -2,8 +2,6 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
-
 from nextsym.core.contract import Cost, Purpose
 from nextsym.data.alphabet import Alphabet
 from nextsym.data.observations import Coordinates
@@ -20,8 +18,7 @@ class SymbolTask(Task[Alphabet]):
     def _walking_cost(self, shape: Shape, steps: int, width: int) -> Cost:
         """Of imagining `width` futures, each `steps` long."""
         model, size = self.setup.model, len(shape.counts)
-        spread = np.full(size, -(-steps // size))
-        longest = model.cost(shape + Shape(spread, steps, 0, 0), "score")
+        longest = model.cost(shape.lengthened(steps), "score")
         branches = horizon.branch_count(size, steps, width)
         # Only an exact table is copied whole, once for each fork that is still open.
         copies = min(steps, width.bit_length()) if model.method == "exact" else 0
