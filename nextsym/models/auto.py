@@ -2,12 +2,14 @@
 
 from nextsym.core.contract import Model
 from nextsym.core.forecast import Forecast
-from nextsym.models.counts.context import context_parts
+from nextsym.models.counts.backoff import Backoff
+from nextsym.models.counts.context import BACKOFF, SMALL_ALPHABET, context_parts, open_backoff
 from nextsym.models.counts.fading import Fading
 from nextsym.models.counts.tree import FixedOrder
 from nextsym.models.hmm.sampled import sampled_hmm
 from nextsym.models.mixture import Mixture, Part
 from nextsym.models.mixture.switching import Switching
+from nextsym.models.open import OpenModel
 from nextsym.models.renewal import renewal_model
 from nextsym.schemas.specs import ContextSpec
 
@@ -21,6 +23,7 @@ _FADING_ALPHABET = 4096  # its counts are dense, and copied at each step from a 
 # Up to the first size the HMM runs from the start. Up to the second it joins once it has had
 # a few sightings of each symbol to learn from.
 _HMM_ALPHABET, _LATE_HMM_ALPHABET, _SIGHTINGS = 64, 512, 8
+_RIVAL_ORDER = 2
 
 
 class _Averaged(Mixture[Forecast]):
@@ -30,7 +33,26 @@ class _Averaged(Mixture[Forecast]):
 
 def auto_model(alphabet_size: int, seed: int, averaged: bool) -> Model[Forecast]:
     """With `averaged`, the parts that depend on the order of the data are left out."""
-    parts = _closed_form_parts(alphabet_size, averaged)
+    return _with_hmm(_closed_form_parts(alphabet_size, averaged), alphabet_size, seed, averaged)
+
+
+def open_auto_model(seed: int) -> Model[Forecast]:
+    """The same parts with no alphabet: back-off is open, and the rest are built for a size."""
+
+    def fixed_part(size: int) -> Part[Forecast]:
+        parts = [part for part in _closed_form_parts(size, False) if part.name != BACKOFF]
+        if SMALL_ALPHABET < size <= _LATE_HMM_ALPHABET:
+            # The HMM sleeps when it falls behind its own mixture, which here has no context tree.
+            parts.append(Part(BACKOFF, 0.2, Backoff(size, _RIVAL_ORDER)))
+        mixture = _with_hmm(parts, size, seed, averaged=False)
+        return Part("fixed", sum(part.weight for part in mixture.parts), mixture)
+
+    return OpenModel(open_backoff(_MAX_ORDER), fixed_part, _FADING_ALPHABET)
+
+
+def _with_hmm(
+    parts: list[Part[Forecast]], alphabet_size: int, seed: int, averaged: bool
+) -> Mixture[Forecast]:
     if alphabet_size > (_HMM_ALPHABET if averaged else _LATE_HMM_ALPHABET):
         return _Averaged(parts) if averaged else Switching(parts)
     parts.append(Part("hmm", 1.0, sampled_hmm(None, alphabet_size, "adaptive", seed, light=True)))

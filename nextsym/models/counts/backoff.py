@@ -8,6 +8,8 @@ With r = 0 and e = α + D · (distinct successors), that is Pitman–Yor or Knes
 Here both are also multiplied by *gates*, which are shared by contexts of like length, counts and
 recent success, start at 1, and follow the gradient of the log loss. The result depends on the
 order of the data, so it cannot visit windows in one pass.
+
+The empty context backs off to the uniform distribution or, with no alphabet, to a new symbol.
 """
 
 import numpy as np
@@ -26,8 +28,10 @@ _SYMBOLS_PER_TICK = 1 << 17
 
 
 class Backoff(Model[Forecast]):
-    def __init__(self, alphabet_size: int, max_order: int) -> None:
-        self.alphabet_size = alphabet_size
+    """With no size, forecasts have a column for each symbol seen and a last for a new one."""
+
+    def __init__(self, alphabet_size: int | None, max_order: int) -> None:
+        self.alphabet_size = alphabet_size or kernels.OPEN
         self.orders = np.array([order for order in _ORDERS if order < max_order] + [max_order])
 
     def start(self) -> State[Forecast]:
@@ -39,10 +43,10 @@ class Backoff(Model[Forecast]):
         return _BackoffState(self, table, gates, recent, int(arrays["streak"][0]))
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
-        length = shape.length
-        memory = table_bytes(3 * length, kernels.SLOT) + 32 * self.alphabet_size
+        length, size = shape.length, self.alphabet_size or len(shape.counts)
+        memory = table_bytes(3 * length, kernels.SLOT) + 32 * size
         seconds = length * (4.5e-7 if length < 3e5 else 8e-7)
-        return Cost(seconds, memory, 1.5e-5 + 1e-8 * self.alphabet_size)
+        return Cost(seconds, memory, 1.5e-5 + 1e-8 * size)
 
 
 class _BackoffState(State[Forecast]):

@@ -39,6 +39,9 @@ _RECENCY = 0.1
 _RATE = 0.5
 _INERTIA = 2.0
 _GATE_RANGE = 1e3
+_LEAST_GRADIENT = 1e-3  # smaller steps are not worth their time
+
+OPEN = 0  # as an alphabet's size
 
 # A gate is two multipliers, for backing off and for the latest symbol, and for each the sum of
 # its squared gradients. A level's three gates come from three tables, laid end to end.
@@ -121,9 +124,11 @@ def _share_levels(
 
 
 @inlined
-def _train(gates: Gates, chosen: Integers, level: int, column: int, gradient: float) -> None:
+def _train(
+    gates: Gates, chosen: Integers, level: int, column: int, gradient: float, least: float
+) -> None:
     """One AdaGrad step on the logarithms of a level's multipliers."""
-    if abs(gradient) > 1e-3:
+    if abs(gradient) > least:
         for table in range(3):
             gate = chosen[level, table]
             gates[gate, column + 2] += gradient * gradient
@@ -179,7 +184,6 @@ def advance(
     `logs` gets the log probabilities, aligned with the end of the codes.
     """
     chances = shares[:, _CHANCE]
-    chances[0] = 1 / alphabet_size
     offset = len(codes) - len(logs)
     while position < stop and has_room(own, filled, 3 * len(orders)):
         symbol = codes[position]
@@ -188,6 +192,9 @@ def advance(
             continue
         known, levels = _find_contexts(shared, own, orders, codes, position, nodes)
         _share_levels(gates, nodes, known, streak, shares, chosen)
+        # The empty context's successors are all the symbols seen, so their number is a new code.
+        is_open = alphabet_size == OPEN
+        chances[0] = symbol == nodes[0]["distinct"] if is_open else 1 / alphabet_size
         longest_match = -1
         for level in range(known):
             node = nodes[level]
@@ -207,10 +214,12 @@ def advance(
         reach = 1 / chances[known]
         for level in range(known - 1, -1, -1):
             here, is_latest = chances[level + 1], nodes[level]["latest"] == symbol
-            _train(
-                gates, chosen, level, 0, reach * shares[level, _ESCAPE] * (chances[level] - here)
-            )
-            _train(gates, chosen, level, 1, reach * shares[level, _LATEST] * (is_latest - here))
+            # The chance of a new symbol must go on falling for as long as none comes.
+            least = 0.0 if is_open and level == 0 else _LEAST_GRADIENT
+            escaping = reach * shares[level, _ESCAPE] * (chances[level] - here)
+            _train(gates, chosen, level, 0, escaping, least)
+            repeating = reach * shares[level, _LATEST] * (is_latest - here)
+            _train(gates, chosen, level, 1, repeating, _LEAST_GRADIENT)
             reach *= shares[level, _ESCAPE]
         # As in Kneser–Ney smoothing, a context counts only what longer ones had not seen.
         for level in range(max(longest_match, 0), levels):
@@ -238,7 +247,7 @@ def predict(
 ) -> Floats:
     known, _ = _find_contexts(shared, own, orders, codes, len(codes), nodes)
     _share_levels(gates, nodes, known, streak, shares, chosen)
-    forecast = np.zeros((1, alphabet_size))
+    forecast = np.zeros((1, nodes[0]["distinct"] + 1 if alphabet_size == OPEN else alphabet_size))
     reach = 1.0
     for level in range(known - 1, -1, -1):
         node, counted = nodes[level], reach * shares[level, _COUNTED]
@@ -251,6 +260,8 @@ def predict(
             forecast[0, link - 1] += counted * (entry["count"] - _DISCOUNT)
             link = entry["link"]
         reach *= shares[level, _ESCAPE]
+    if alphabet_size == OPEN:
+        forecast[0, -1] = reach
     for symbol in range(alphabet_size):
         forecast[0, symbol] += reach / alphabet_size
     return forecast

@@ -9,7 +9,9 @@ from nextsym.models.counts.markov import sparse_pseudocount
 from nextsym.models.counts.tree import ContextTree
 from nextsym.models.mixture import Mixture, Part
 from nextsym.models.mixture.switching import Switching
+from nextsym.models.open import OpenModel
 
+BACKOFF = "back-off contexts"
 SMALL_ALPHABET = 16
 _TREE_LEAVES = 1 << 16
 _DEEPEST_TREE = 12
@@ -21,7 +23,7 @@ def context_parts(alphabet_size: int, max_order: int, averaged: bool) -> list[Pa
     depth = min(max(depth, 3 if alphabet_size > 256 else 5), _DEEPEST_TREE, max_order)
     parts: list[Part[Forecast]] = []
     if not averaged:
-        parts.append(Part("back-off contexts", 1.0, Backoff(alphabet_size, max_order)))
+        parts.append(Part(BACKOFF, 1.0, Backoff(alphabet_size, max_order)))
     if alphabet_size <= SMALL_ALPHABET:
         parts.append(Part("context tree", 1.0, ContextTree(alphabet_size, depth, 0.5)))
     if averaged:
@@ -33,3 +35,15 @@ def context_parts(alphabet_size: int, max_order: int, averaged: bool) -> list[Pa
 def context_model(alphabet_size: int, max_order: int, averaged: bool) -> Model[Forecast]:
     parts = context_parts(alphabet_size, max_order, averaged)
     return Mixture(parts) if averaged or len(parts) == 1 else Switching(parts)
+
+
+def open_backoff(max_order: int) -> Part[Forecast]:
+    return Part(BACKOFF, 1.0, Backoff(None, max_order))
+
+
+def open_context_model(max_order: int) -> Model[Forecast]:
+    def tree(size: int) -> Part[Forecast] | None:
+        parts = context_parts(size, max_order, averaged=False)
+        return next((part for part in parts if part.name != BACKOFF), None)
+
+    return OpenModel(open_backoff(max_order), tree, SMALL_ALPHABET)

@@ -1,0 +1,219 @@
+"""An open model: back-off, which needs no alphabet, beside parts of a fixed size.
+
+The two are in a switching mixture whose forecasts have a last column for a new label. Now and
+then, as `schedule` says, the mixture is built for the labels seen and learns the data again.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from math import nan
+from typing import TypeAlias
+
+import numpy as np
+
+from nextsym.core.contract import (
+    Branches,
+    Cost,
+    Model,
+    Purpose,
+    State,
+    Tick,
+    no_tick,
+    portion,
+)
+from nextsym.core.forecast import Forecast
+from nextsym.data.stream import (
+    Arrays,
+    Codes,
+    Floats,
+    Integers,
+    Shape,
+    Tape,
+    arrays_under,
+    filed_under,
+)
+from nextsym.models.mixture import Mixture, Part
+from nextsym.models.mixture.forward import MixtureState
+from nextsym.models.mixture.switching import Switching
+from nextsym.models.open import schedule
+from nextsym.models.open.widened import Widened
+
+# The parts for an alphabet of some size, as one, if there are any.
+FixedPart: TypeAlias = Callable[[int], Part[Forecast] | None]
+
+
+class OpenModel(Model[Forecast]):
+    """Once built for more than `largest` labels it is never built again."""
+
+    is_open = True
+    key = "open"
+
+    def __init__(self, backoff: Part[Forecast], fixed_part: FixedPart, largest: int) -> None:
+        self.largest = largest
+        self._backoff = backoff
+        self._fixed_part = fixed_part
+        self.mixture = lru_cache(maxsize=64)(self._mixture)
+        self.method = self.mixture(2).method
+
+    def _mixture(self, size: int) -> Mixture[Forecast]:
+        fixed = self._fixed_part(size)
+        if fixed is None:
+            return Mixture([self._backoff])
+        widened = Part(fixed.name, fixed.weight, Widened(fixed.model, size))
+        return Switching([self._backoff, widened])
+
+    def start(self) -> State[Forecast]:
+        return _OpenState(self, None, schedule.fresh_counters(), Tape())
+
+    def load(self, arrays: Arrays) -> State[Forecast]:
+        counters = arrays["counters"].copy()
+        mixed = self.mixture(int(counters[schedule.SIZE])).load(arrays_under("mixed/", arrays))
+        return _OpenState(self, mixed, counters, Tape().extended(arrays["tape"].copy()))
+
+    def _mixture_for(self, shape: Shape) -> Mixture[Forecast]:
+        return self.mixture(min(max(len(shape.counts), 2), self.largest + 1))
+
+    def cost(self, shape: Shape, purpose: Purpose) -> Cost:
+        own = Cost(5e-9 * shape.length, 8 * shape.length, 1e-5 + 4e-9 * len(shape.counts))
+        return self._mixture_for(shape).cost(shape, purpose) + own
+
+    def branch_cost(self, shape: Shape, pieces: int, length: int) -> Cost:
+        return self._mixture_for(shape).branch_cost(shape, pieces, length)
+
+
+class _OpenState(State[Forecast]):
+    def __init__(
+        self,
+        model: OpenModel,
+        mixed: MixtureState[Forecast] | None,
+        counters: Integers,
+        tape: Tape,
+    ) -> None:
+        self.model = model
+        self._mixed = mixed
+        self.counters = counters  # shared with copies, so replaced rather than changed
+        self.tape = tape
+
+    @property
+    def mixed(self) -> MixtureState[Forecast]:
+        """Started when first wanted, since most data rebuild it before that."""
+        if self._mixed is None:
+            self._mixed = self.model.mixture(2).start()
+        return self._mixed
+
+    def _record(self, stream: Codes) -> tuple[Sequence[tuple[int, int]], Codes]:
+        """The stream's rebuilds, by its entries before each and size, and any data they need."""
+        self.counters = self.counters.copy()
+        rebuilds = schedule.scan(self.counters, stream, self.model.largest)
+        tape = self.tape.extended(stream)
+        self.tape = tape if self.counters[schedule.SIZE] <= self.model.largest else Tape()
+        return rebuilds, tape.read() if rebuilds else stream
+
+    def advance(self, stream: Codes, tick: Tick = no_tick) -> Floats:
+        rebuilds, data = self._record(stream)
+        if not rebuilds:
+            return self.mixed.advance(stream, tick)
+        before = len(data) - len(stream)
+        work = len(stream) + sum(before + stop for stop, _ in rebuilds)
+        logs, start, done = np.empty(len(stream)), 0, 0
+
+        def next_tick(length: int) -> Tick:
+            nonlocal done
+            done += length
+            return portion(tick, (done - length) / work, done / work)
+
+        for stop, size in rebuilds:
+            logs[start:stop] = self.mixed.advance(stream[start:stop], next_tick(stop - start))
+            self._relearn(size, data[: before + stop], next_tick(before + stop))
+            start = stop
+        logs[start:] = self.mixed.advance(stream[start:], next_tick(len(stream) - start))
+        return logs
+
+    def absorb(self, stream: Codes, tick: Tick = no_tick) -> float:
+        """Only the last rebuild is made. The gain then stays unknown, and is NaN."""
+        rebuilds, data = self._record(stream)
+        if not rebuilds:
+            return self.mixed.absorb(stream, tick)
+        self._relearn(rebuilds[-1][1], data, tick)
+        return nan
+
+    def _relearn(self, size: int, data: Codes, tick: Tick) -> None:
+        self._mixed = self.model.mixture(size).start()
+        self._mixed.absorb(data, tick)
+
+    def branch(
+        self, stream: Codes, stops: Integers, forecasts: bool, tick: Tick = no_tick
+    ) -> Branches:
+        slow = schedule.rebuilding(self.counters, stream, stops, self.model.largest)
+        if len(slow):
+            return super().branch(stream, stops, forecasts, tick)
+        found = self.mixed.branch(stream, stops, forecasts, tick)
+        if found.rows is None:
+            return found
+        rows, novel = _given_seen(found.rows), found.rows[:, 0, -1].copy()
+        return Branches(found.log_probabilities, found.charges, rows, found.shifts, novel)
+
+    def predict(self) -> Forecast:
+        joint = self.mixed.predict().rows
+        return Forecast(_given_seen(joint), float(joint[0, -1]))
+
+    def evidence_shift(self) -> Floats:
+        return self.mixed.evidence_shift()
+
+    def components(self) -> dict[str, float]:
+        named: dict[str, float] = {}
+        for (name, weight), state in zip(
+            self.mixed.components().items(), self.mixed.states, strict=True
+        ):
+            for inner_name, share in (state.components() or {name: 1.0}).items():
+                named[inner_name] = named.get(inner_name, 0.0) + weight * share
+        return named
+
+    def copy(self) -> "_OpenState":
+        mixed = self._mixed and self._mixed.copy()
+        return type(self)(self.model, mixed, self.counters, self.tape)
+
+    def rollout_copy(self) -> "_OpenState":
+        return _Rollout(self.model, self.mixed.rollout_copy(), self.counters, self.tape)
+
+    def dump(self) -> Arrays:
+        own: Arrays = {"counters": self.counters, "tape": self.tape.read()}
+        return filed_under("mixed/", self.mixed.dump()) | own
+
+
+class _Rollout(_OpenState):
+    """Imagines only the labels that its forecasts' rows name, and never rebuilds."""
+
+    def advance(self, stream: Codes, tick: Tick = no_tick) -> Floats:
+        logs = np.zeros(len(stream))
+        for index, code in enumerate(stream.tolist()):
+            if code >= 0:
+                with np.errstate(divide="ignore"):  # with none seen, the second is impossible
+                    logs[index] = np.log(self.predict().rows[0, code])
+            self.absorb(stream[index : index + 1])
+            tick((index + 1) / len(stream))
+        return logs
+
+    def absorb(self, stream: Codes, tick: Tick = no_tick) -> float:
+        if self.counters[schedule.SEEN] == 0 and (stream >= 0).any():
+            # Whichever symbol is imagined first takes the first code.
+            stream, self.counters = stream.copy(), self.counters.copy()
+            stream[(stream >= 0).argmax()], self.counters[schedule.SEEN] = 0, 1
+        self.mixed.absorb(stream, tick)
+        return nan
+
+    def branch(
+        self, stream: Codes, stops: Integers, forecasts: bool, tick: Tick = no_tick
+    ) -> Branches:
+        return State.branch(self, stream, stops, forecasts, tick)
+
+
+def _given_seen(joint: Floats) -> Floats:
+    """The rows of an open forecast, from those whose last column is a new label."""
+    if joint.shape[-1] == 1:
+        return np.concatenate((joint, np.zeros_like(joint)), axis=-1)
+    if joint.shape[-1] == 2:
+        return joint
+    seen = joint[..., :-1]
+    rows: Floats = seen / seen.sum(axis=-1, keepdims=True)
+    return rows
