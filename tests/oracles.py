@@ -25,7 +25,10 @@ def _size_class(count):
 
 
 class Backoff:
-    """P(y) ∝ (N(y) − ¾)₊ + r · [y came last time] + e · P_shorter(y), with gates on r and e."""
+    """P(y) ∝ (N(y) − ¾)₊ + r · [y came last time] + e · P_shorter(y), with gates on r and e.
+
+    With no size, the empty context backs off to any symbol that it has not seen.
+    """
 
     def __init__(self, size, max_order):
         self.size = size
@@ -68,7 +71,7 @@ class Backoff:
         return terms
 
     def _chance(self, symbol, seen, terms):
-        chance = 1 / self.size
+        chance = 1 / self.size if self.size else float(symbol not in self.counts.get((), ()))
         for level, context in enumerate(seen):
             kept = {y: count - 0.75 for y, count in self.counts[context].items()}
             e, r = terms[level, "e"], terms[level, "r"]
@@ -89,7 +92,7 @@ class Backoff:
                 for nudge in (1e-5, -1e-5)
             )
             slope = (up - down) / 2e-5
-            if abs(slope) > 1e-3:
+            if abs(slope) > 1e-3 or (place == (0, "e") and not self.size):
                 for name in self._gates(seen, *place):
                     self.squared_slopes[name] += slope**2
                     step = 0.5 * slope / sqrt(self.squared_slopes[name])

@@ -5,9 +5,14 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from nextsym.core.contract import State
 from nextsym.data.stream import BREAK, MISSING
 from nextsym.models.auto import auto_model, open_auto_model
+from nextsym.models.counts.backoff import Backoff
 from nextsym.models.counts.context import open_context_model
+from nextsym.models.counts.fading import Fading
+from nextsym.models.counts.tree import ContextTree, FixedOrder
+from nextsym.models.open import schedule
 
 MODELS = {"auto": lambda: open_auto_model(0), "context": lambda: open_context_model(24)}
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -137,3 +142,80 @@ def test_parts_have_the_names_of_a_declared_alphabet(size):
     weights = learned(open_auto_model(0), stream).components()
     assert weights.keys() == auto_model(size, 0, False).start().components().keys()
     assert sum(weights.values()) == pytest.approx(1)
+
+
+def rebuilds(*streams):
+    """Those that the last stream brings."""
+    counters = schedule.fresh_counters()
+    return [schedule.scan(counters, stream, 4096) for stream in streams][-1]
+
+
+def test_an_odd_run_after_many_brings_no_rebuild_until_it_ends():
+    history = codes(*[0, 1, 2, BREAK] * 1000)
+    assert rebuilds(history, codes(*[3] * 499)) == []
+    assert rebuilds(history, codes(*[3] * 499, BREAK)) == [(500, 4)]
+    assert rebuilds(history, codes(*[3] * 600)) == [(500, 4)]
+    assert rebuilds(history, codes(3, BREAK)) == []  # too rare to matter
+
+
+def test_endless_new_labels_cost_a_bounded_share_in_rebuilds():
+    positions = np.array([stop for stop, _ in rebuilds(growing(0, 30_000, 0.1))])
+    assert positions[-1] > 10_000
+    assert (positions.cumsum() <= 512 + 1.5 * positions).all()
+
+
+def assert_branches_like_the_loop(state, pieces, forecasts):
+    stream, stops = np.concatenate(pieces), np.cumsum([len(piece) for piece in pieces])
+    before, fractions = state.predict().rows, []
+    found = state.branch(stream, stops, forecasts, fractions.append)
+    expected = State.branch(state, stream, stops, forecasts)
+    for field in ("log_probabilities", "charges", "rows", "shifts", "novel"):
+        ours, theirs = getattr(found, field), getattr(expected, field)
+        assert (ours is None) == (theirs is None), field
+        if ours is not None:
+            np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-9, err_msg=field)
+    assert np.array_equal(state.predict().rows, before)
+    assert fractions[-1] == pytest.approx(1)
+
+
+def pieces_of(rng, size, lengths):
+    pieces = [(rng.integers(3, size=length).cumsum() % size).astype(np.int32) for length in lengths]
+    return [np.where(rng.random(len(piece)) < 0.05, np.int32(MISSING), piece) for piece in pieces]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        FixedOrder(5, 0, 0.5),
+        FixedOrder(5, 2, 0.5),
+        ContextTree(5, 6, 0.5),
+        Backoff(5, 24),
+        Fading(5, 50),
+        Fading(5, 2),  # rescales within a piece
+    ],
+    ids=lambda model: type(model).__name__,
+)
+@pytest.mark.parametrize("length", [0, 450, 5000])
+@pytest.mark.parametrize("forecasts", [False, True])
+def test_count_models_branch_like_the_loop(model, length, forecasts):
+    rng = np.random.default_rng(length)
+    state = model.start()
+    for piece in pieces_of(rng, 5, [length, length // 100]):  # fills both layers of a table
+        state = state.copy()
+        state.advance(piece)
+    lengths = [0, *rng.integers(0, 30, 20), 1024, 3, 1100, 0, 5]
+    assert_branches_like_the_loop(state, pieces_of(rng, 5, lengths), forecasts)
+
+
+@every_model
+@pytest.mark.parametrize("length", [1, 60, 700])
+@pytest.mark.parametrize(("forecasts", "new"), [(False, None), (True, 0), (True, 2)])
+def test_open_models_branch_like_the_loop(name, length, forecasts, new):
+    rng, history = np.random.default_rng(length), growing(4, length, 0.03)
+    state, seen = learned(MODELS[name](), np.append(history, codes(BREAK))), history.max() + 1
+    pieces = []
+    for known in pieces_of(rng, seen, [0, 1, 2, 3, 5, 120, 4, 20]):
+        count = rng.integers(3) if new is None else new
+        places = np.sort(rng.integers(len(known) + 1, size=count))
+        pieces.append(np.insert(known, places, seen + np.arange(count)))
+    assert_branches_like_the_loop(state, pieces, forecasts)

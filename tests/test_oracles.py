@@ -50,6 +50,19 @@ def test_backoff(size, max_order):
     assert_follows(model, oracle, phrases(size, 900), size, tolerance=2e-5)
 
 
+@pytest.mark.parametrize(("size", "max_order"), [(2, 24), (40, 5)])
+def test_open_backoff(size, max_order):
+    state, oracle = Backoff(None, max_order).start(), oracles.Backoff(None, max_order)
+    code_of = {}
+    for position, entry in enumerate(phrases(size, 700)):
+        if position % 50 == 0:
+            expected = [oracle.chance(code) for code in range(len(code_of) + 1)]
+            assert state.predict().probabilities == pytest.approx(expected, rel=1e-4)
+        code = entry if entry in MARKS else code_of.setdefault(entry, len(code_of))
+        state.advance(np.array([{GAP: MISSING, NEW_RUN: BREAK}.get(code, code)], np.int32))
+        oracle.learn(code)
+
+
 # With a memory of 2, a new sighting's weight would overflow if it were not rescaled.
 @pytest.mark.parametrize(("size", "memory", "length"), [(3, 2, 1600), (5, 50, 400), (2, 1250, 200)])
 def test_fading(size, memory, length):

@@ -12,12 +12,15 @@ order of the data, so it cannot visit windows in one pass.
 The empty context backs off to the uniform distribution or, with no alphabet, to a new symbol.
 """
 
+from functools import partial
+
 import numpy as np
 
-from nextsym.core.contract import Cost, Model, Purpose, State, Tick, no_tick
+from nextsym.core.contract import Branches, Cost, Model, Purpose, State, Tick, no_tick
 from nextsym.core.forecast import Forecast
-from nextsym.data.stream import Arrays, Codes, Floats, Shape
+from nextsym.data.stream import Arrays, Codes, Floats, Integers, Shape
 from nextsym.models.counts import backoff_kernels as kernels
+from nextsym.models.counts.branching import Kernel, branch_by_kernel
 from nextsym.models.counts.table import Table, table_bytes
 
 _EMPTY = Table.nothing(kernels.SLOT)
@@ -29,6 +32,8 @@ _SYMBOLS_PER_TICK = 1 << 17
 
 class Backoff(Model[Forecast]):
     """With no size, forecasts have a column for each symbol seen and a last for a new one."""
+
+    _branch_overhead = 0.06
 
     def __init__(self, alphabet_size: int | None, max_order: int) -> None:
         self.alphabet_size = alphabet_size or kernels.OPEN
@@ -83,6 +88,33 @@ class _BackoffState(State[Forecast]):
             tick(position / len(codes))
         self.recent = codes[max(len(codes) - model.orders[-1], 0) :].copy()
         return logs
+
+    def branch(
+        self, stream: Codes, stops: Integers, forecasts: bool, tick: Tick = no_tick
+    ) -> Branches:
+        model = self.model
+
+        def kernel_for(longest: int) -> Kernel:
+            scratch = self.table.scratch((3 * len(model.orders) + 1) * longest)
+            return partial(
+                kernels.branch,
+                *scratch,
+                self.gates,
+                model.orders,
+                model.alphabet_size,
+                self.recent,
+                self.streak,
+                *kernels.scratch(),
+                stream,
+            )
+
+        columns = model.alphabet_size
+        if columns == kernels.OPEN:
+            seen = kernels.symbols_seen(*self.table.layers[:2])
+            columns = max(seen, int(stream.max(initial=-1)) + 1) + 1
+        return branch_by_kernel(
+            self, stream, stops, columns if forecasts else None, tick, kernel_for
+        )
 
     def predict(self) -> Forecast:
         model, (shared, own, _) = self.model, self.table.layers

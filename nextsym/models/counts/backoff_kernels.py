@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from nextsym.core.compilation import inlined, kernel, uncounted
 from nextsym.data.stream import BREAK, Codes, Floats
+from nextsym.models.counts.branching import copy_flat, joined, room_after
 from nextsym.models.counts.table import (
     ROOT,
     Slots,
@@ -19,6 +20,7 @@ from nextsym.models.counts.table import (
     longer_context,
     read,
     successor,
+    undo,
 )
 
 # `link` is 1 + the next symbol in the list, or 0 at its end.
@@ -265,3 +267,59 @@ def predict(
     for symbol in range(alphabet_size):
         forecast[0, symbol] += reach / alphabet_size
     return forecast
+
+
+@kernel
+def branch(
+    shared: Slots,
+    own: Slots,
+    filled: Integers,
+    original: Slots,
+    gates: Gates,
+    orders: Integers,
+    alphabet_size: int,
+    recent: Codes,
+    first_streak: int,
+    nodes: Slots,
+    shares: Floats,
+    chosen: Integers,
+    stream: Codes,
+    pieces: Integers,
+    logs: Floats,
+    rows: Floats,
+) -> None:
+    """A `branching.Kernel` over a scratch table."""
+    room, own_gates = room_after(recent, pieces), np.empty(gates.shape, np.float32)
+    for index in range(len(pieces)):
+        piece, start, stop = pieces[index, 0], pieces[index, 1], pieces[index, 2]
+        codes = joined(room, len(recent), stream, start, stop)
+        copy_flat(gates, own_gates)
+        _, streak = advance(
+            shared,
+            own,
+            filled,
+            own_gates,
+            orders,
+            alphabet_size,
+            codes,
+            len(recent),
+            len(codes),
+            first_streak,
+            logs[0, start:stop],
+            nodes,
+            shares,
+            chosen,
+        )
+        for position in range(start, stop):
+            logs[1, position] = logs[0, position]
+        if len(rows):
+            forecast = predict(
+                shared, own, own_gates, orders, alphabet_size, codes, streak, nodes, shares, chosen
+            )
+            copy_flat(forecast, rows[piece])
+        undo(own, filled, original)
+
+
+@kernel
+def symbols_seen(shared: Slots, own: Slots) -> int:
+    return int(read(shared, own, ROOT)["distinct"])

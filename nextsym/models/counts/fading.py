@@ -6,12 +6,15 @@ The long-run frequencies are add-½ estimates. The result depends on the order o
 cannot visit windows in one pass.
 """
 
+from functools import partial
+
 import numpy as np
 
 from nextsym.core.compilation import kernel
-from nextsym.core.contract import Cost, Model, Purpose, State, Tick, no_tick
+from nextsym.core.contract import Branches, Cost, Model, Purpose, State, Tick, no_tick
 from nextsym.core.forecast import Forecast
-from nextsym.data.stream import Arrays, Codes, Floats, Shape
+from nextsym.data.stream import Arrays, Codes, Floats, Integers, Shape
+from nextsym.models.counts.branching import branch_by_kernel, copy_flat
 
 _LONG_RUN_SHARE = 0.05  # of the prediction, once the memory is full
 _LARGEST_UNIT = 1e100
@@ -19,6 +22,8 @@ _LARGEST_UNIT = 1e100
 
 class Fading(Model[Forecast]):
     """Weights fall by a factor e over `memory` symbols."""
+
+    _branch_overhead = 0.02
 
     def __init__(self, alphabet_size: int, memory: int) -> None:
         self.alphabet_size = alphabet_size
@@ -46,16 +51,26 @@ class _FadingState(State[Forecast]):
         self.unit = unit  # a new sighting's weight: it grows, so that old ones need not shrink
 
     def advance(self, stream: Codes, tick: Tick = no_tick) -> Floats:
-        model = self.model
-        logs, self.unit = _advance(
-            self.counts, self.unit, model.growth, model.long_run_weight, stream
+        model, logs = self.model, np.zeros(len(stream))
+        self.unit = _advance(
+            self.counts, self.unit, model.growth, model.long_run_weight, stream, logs
         )
         return logs
 
+    def branch(
+        self, stream: Codes, stops: Integers, forecasts: bool, tick: Tick = no_tick
+    ) -> Branches:
+        model = self.model
+        learn = partial(
+            _branch, self.counts, self.unit, model.growth, model.long_run_weight, stream
+        )
+        columns = model.alphabet_size if forecasts else None
+        return branch_by_kernel(self, stream, stops, columns, tick, lambda _longest: learn)
+
     def predict(self) -> Forecast:
-        faded, long_run = self.counts
-        weights = faded + self.model.long_run_weight * self.unit / long_run[-1] * long_run
-        return Forecast(weights[None, :-1] / weights[-1])
+        rows = np.empty((1, self.model.alphabet_size))
+        _predict(self.counts, self.model.long_run_weight * self.unit, rows)
+        return Forecast(rows)
 
     def copy(self) -> "_FadingState":
         return _FadingState(self.model, self.counts.copy(), self.unit)
@@ -66,10 +81,10 @@ class _FadingState(State[Forecast]):
 
 @kernel
 def _advance(
-    counts: Floats, unit: float, growth: float, long_run_weight: float, codes: Codes
-) -> tuple[Floats, float]:
+    counts: Floats, unit: float, growth: float, long_run_weight: float, codes: Codes, logs: Floats
+) -> float:
+    """Fills in the log probabilities, and returns the new unit."""
     faded, long_run = counts[0], counts[1]
-    logs = np.zeros(len(codes))
     for position, code in enumerate(codes):
         if code < 0:
             continue
@@ -83,4 +98,38 @@ def _advance(
         if unit > _LARGEST_UNIT:
             faded /= unit
             unit = 1.0
-    return logs, unit
+    return unit
+
+
+@kernel
+def _predict(counts: Floats, long_run_weight: float, rows: Floats) -> None:
+    each, total = long_run_weight / counts[1, -1], counts[0, -1] + long_run_weight
+    for code in range(rows.shape[1]):
+        rows[0, code] = (counts[0, code] + each * counts[1, code]) / total
+
+
+@kernel
+def _branch(
+    counts: Floats,
+    unit: float,
+    growth: float,
+    long_run_weight: float,
+    stream: Codes,
+    pieces: Integers,
+    logs: Floats,
+    rows: Floats,
+) -> None:
+    """A `branching.Kernel` over a copy of the counts, which it puts back after each piece."""
+    own = counts.copy()
+    for index in range(len(pieces)):
+        piece, start, stop = pieces[index, 0], pieces[index, 1], pieces[index, 2]
+        own_logs = logs[0, start:stop]
+        own_unit = _advance(own, unit, growth, long_run_weight, stream[start:stop], own_logs)
+        if len(rows):
+            _predict(own, long_run_weight * own_unit, rows[piece])
+        if 2 * unit * growth ** (stop - start) > _LARGEST_UNIT:  # all may have been rescaled
+            copy_flat(counts, own)
+        for position in range(start, stop):
+            logs[1, position] = logs[0, position]
+            for column in (np.int64(max(stream[position], 0)), -1):
+                own[0, column], own[1, column] = counts[0, column], counts[1, column]

@@ -23,6 +23,7 @@ _CONTEXT = np.uint64(0x9E3779B97F4A7C15)
 _SUCCESSOR = np.uint64(0xD6E8FEB86659FD93)
 _NONZERO = np.uint64(1 << 63)
 _LEAST_SLOTS = 128
+_CLAIMS = 2  # where a scratch table's `filled` counts its claims, and goes on to list them
 
 
 @inlined
@@ -60,7 +61,20 @@ def claim(shared: Slots, own: Slots, filled: NDArray[np.int64], key: Key) -> Any
         own[index] = shared[_probe(shared, key)]
         own[index]["key"] = key
         filled[0] += 1
+    if len(filled) > _CLAIMS:
+        filled[_CLAIMS] += 1
+        filled[_CLAIMS + filled[_CLAIMS]] = index
     return index
+
+
+@inlined
+def undo(own: Slots, filled: NDArray[np.int64], original: Slots) -> None:
+    """Put back every slot of a scratch table that was claimed since it was last undone."""
+    for entry in range(_CLAIMS + 1, _CLAIMS + 1 + filled[_CLAIMS]):
+        index = filled[entry]
+        filled[0] -= own[index]["key"] != original[index]["key"]
+        own[index] = original[index]
+    filled[_CLAIMS] = 0
 
 
 @inlined
@@ -137,6 +151,13 @@ class Table:
             larger = np.zeros(max(size, 4 * len(own) if len(own) < 1 << 18 else 0), own.dtype)
             _insert_all(_frozen(own), larger)
             self.layers = Layers(shared, larger, filled)
+
+    def scratch(self, claims: int) -> tuple[Slots, Slots, NDArray[np.int64], Slots]:
+        """Layers of their own, with room for so many claims, and the original for `undo`."""
+        table = self.copy()
+        table.make_room(claims)
+        shared, own, filled = table.layers
+        return shared, _copied(own), np.concatenate((filled, np.zeros(1 + claims, np.int64))), own
 
     def copy(self) -> "Table":
         shared, own, filled = self.layers

@@ -5,16 +5,28 @@ for each context (context-tree weighting; Willems, Shtarkov and Tjalkens, 1995).
 counts alone and not on their order, so one backward pass visits every window.
 """
 
+from functools import partial
 from math import inf, log
 
 import numpy as np
 
 from nextsym.core.bounds import Bound, context_count, markov_bound
-from nextsym.core.contract import Averageable, Cost, Purpose, State, Tick, Windows, no_tick, spans
+from nextsym.core.contract import (
+    Averageable,
+    Branches,
+    Cost,
+    Purpose,
+    State,
+    Tick,
+    Windows,
+    no_tick,
+    spans,
+)
 from nextsym.core.forecast import Forecast
-from nextsym.data.stream import Arrays, Codes, Floats, Shape
+from nextsym.data.stream import Arrays, Codes, Floats, Integers, Shape
 from nextsym.models.counts import tree_batches
 from nextsym.models.counts import tree_kernels as kernels
+from nextsym.models.counts.branching import Kernel, branch_by_kernel
 from nextsym.models.counts.table import Table, table_bytes
 
 _EMPTY = Table.nothing(kernels.SLOT)
@@ -25,6 +37,8 @@ _BATCH = 1 << 20
 
 
 class _Counts(Averageable[Forecast]):
+    _branch_overhead = 0.03
+
     def __init__(self, rule: kernels.Rule) -> None:
         self.rule = rule
         self.constants: kernels.Constants = rule[:]
@@ -111,7 +125,14 @@ class _CountState(State[Forecast]):
         while True:
             stop = min(position + _LEVELS_PER_TICK // model.levels, len(codes))
             position = kernels.advance(
-                *self.table.layers, model.constants, codes, position, stop, logs, model.empty_path()
+                *self.table.layers,
+                model.constants,
+                codes,
+                position,
+                stop,
+                logs[0],
+                logs[1],
+                model.empty_path(),
             )
             if position == len(codes):
                 break
@@ -137,6 +158,18 @@ class _CountState(State[Forecast]):
                 rows, gain = rows[done:], gain + gained
             self._remember(codes)
         return gain
+
+    def branch(
+        self, stream: Codes, stops: Integers, forecasts: bool, tick: Tick = no_tick
+    ) -> Branches:
+        model = self.model
+
+        def kernel_for(longest: int) -> Kernel:
+            scratch = self.table.scratch(2 * model.levels * longest)
+            return partial(kernels.branch, *scratch, model.constants, self.recent, stream)
+
+        columns = model.rule.alphabet_size if forecasts else None
+        return branch_by_kernel(self, stream, stops, columns, tick, kernel_for)
 
     def _remember(self, codes: Codes) -> None:
         self.recent = codes[max(len(codes) - self.model.rule.depth, 0) :].copy()

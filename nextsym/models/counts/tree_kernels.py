@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from nextsym.core.compilation import inlined, kernel, uncounted
 from nextsym.data.stream import BREAK, MISSING, Codes, Floats
+from nextsym.models.counts.branching import copy_flat, joined, room_after
 from nextsym.models.counts.table import (
     ROOT,
     Key,
@@ -21,6 +22,7 @@ from nextsym.models.counts.table import (
     longer_context,
     read,
     successor,
+    undo,
 )
 
 # `link` is 1 + the next symbol in the list, or −1 at its end. `odds` is the log likelihood ratio
@@ -128,23 +130,24 @@ def advance(
     position: int,
     stop: int,
     logs: Floats,
+    charges: Floats,
     keys: Keys,
 ) -> int:
     """Count symbols until `stop` or a full table, and return the position reached.
 
-    `logs[0]` gets log probabilities and `logs[1]` charges, aligned with the end of the codes.
+    `logs` gets log probabilities and `charges` charges, aligned with the end of the codes.
     `keys` is scratch space for a path.
     """
     depth, lowest = rule[1], rule[2]
-    offset = len(codes) - logs.shape[1]
+    offset = len(codes) - len(logs)
     while position < stop and has_room(own, filled, 2 * (depth - lowest + 1)):
         if codes[position] >= 0:
             last, marker = trace(codes, position, 0, depth, keys)
             predicted, charged = _count(
                 shared, own, filled, rule, keys, last, marker, codes[position], 1
             )
-            charge = logs[1, position - offset] = np.log(charged)
-            logs[0, position - offset] = charge if predicted == charged else np.log(predicted)
+            charge = charges[position - offset] = np.log(charged)
+            logs[position - offset] = charge if predicted == charged else np.log(predicted)
         position += 1
     return position
 
@@ -198,6 +201,31 @@ def predict(shared: Slots, own: Slots, rule: Constants, codes: Codes) -> Floats:
     _weigh_levels(shared, own, rule, path, shares)
     _combine(shared, own, path, shares, forecast[0])
     return forecast
+
+
+@kernel
+def branch(
+    shared: Slots,
+    own: Slots,
+    filled: Integers,
+    original: Slots,
+    rule: Constants,
+    recent: Codes,
+    stream: Codes,
+    pieces: Integers,
+    logs: Floats,
+    rows: Floats,
+) -> None:
+    """A `branching.Kernel` over a scratch table."""
+    keys, room = np.empty(rule[1] + 1, np.uint64), room_after(recent, pieces)
+    for index in range(len(pieces)):
+        piece, start, stop = pieces[index, 0], pieces[index, 1], pieces[index, 2]
+        codes = joined(room, len(recent), stream, start, stop)
+        own_logs, charges = logs[0, start:stop], logs[1, start:stop]
+        advance(shared, own, filled, rule, codes, len(recent), len(codes), own_logs, charges, keys)
+        if len(rows):
+            copy_flat(predict(shared, own, rule, codes), rows[piece])
+        undo(own, filled, original)
 
 
 @uncounted

@@ -10,6 +10,7 @@ from math import nan
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nextsym.core.contract import (
     Branches,
@@ -80,6 +81,11 @@ class OpenModel(Model[Forecast]):
     def branch_cost(self, shape: Shape, pieces: int, length: int) -> Cost:
         return self._mixture_for(shape).branch_cost(shape, pieces, length)
 
+    def passes(self, stream: Codes) -> int:
+        rebuilds = schedule.scan(schedule.fresh_counters(), stream, self.largest)
+        relearned = sum(stop for stop, _ in rebuilds) / max(len(stream), 1)
+        return 1 + round(min(relearned, schedule.RELEARNED))
+
 
 class _OpenState(State[Forecast]):
     def __init__(
@@ -145,8 +151,25 @@ class _OpenState(State[Forecast]):
         self, stream: Codes, stops: Integers, forecasts: bool, tick: Tick = no_tick
     ) -> Branches:
         slow = schedule.rebuilding(self.counters, stream, stops, self.model.largest)
-        if len(slow):
+        if len(slow) == 0:
+            return self._branch_as_built(stream, stops, forecasts, tick)
+        if len(slow) == len(stops):
             return super().branch(stream, stops, forecasts, tick)
+        is_slow = np.zeros(len(stops), bool)
+        is_slow[slow] = True
+        lengths = np.diff(stops, prepend=0)
+        in_slow = is_slow.repeat(lengths)
+        quick = self._branch_as_built(
+            stream[~in_slow], lengths[~is_slow].cumsum(), forecasts, portion(tick, 0, 0.1)
+        )
+        rebuilt = super().branch(
+            stream[in_slow], lengths[is_slow].cumsum(), forecasts, portion(tick, 0.1, 1)
+        )
+        return _interleaved(quick, rebuilt, is_slow, in_slow)
+
+    def _branch_as_built(
+        self, stream: Codes, stops: Integers, forecasts: bool, tick: Tick
+    ) -> Branches:
         found = self.mixed.branch(stream, stops, forecasts, tick)
         if found.rows is None:
             return found
@@ -217,3 +240,19 @@ def _given_seen(joint: Floats) -> Floats:
     seen = joint[..., :-1]
     rows: Floats = seen / seen.sum(axis=-1, keepdims=True)
     return rows
+
+
+def _interleaved(
+    first: Branches, second: Branches, pieces: NDArray[np.bool_], entries: NDArray[np.bool_]
+) -> Branches:
+    """The masks say which pieces, and which entries of the stream, are the second's."""
+
+    def merged(one: Floats, other: Floats, mask: NDArray[np.bool_]) -> Floats:
+        whole = np.empty((len(mask), *np.broadcast_shapes(one.shape[1:], other.shape[1:])))
+        whole[~mask], whole[mask] = one, other
+        return whole
+
+    logs = merged(first.log_probabilities, second.log_probabilities, entries)
+    pairs = (first.rows, second.rows), (first.shifts, second.shifts), (first.novel, second.novel)
+    after = (None if a is None or b is None else merged(a, b, pieces) for a, b in pairs)
+    return Branches(logs, logs, *after)

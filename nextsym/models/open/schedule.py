@@ -19,10 +19,10 @@ from nextsym.data.stream import BREAK, Codes, Integers
 POSITION, SEEN, SIZE, _LATE, _SPENT, _RUN_START = range(6)
 
 RELEARNED = 1.5  # times the position
-ALLOWANCE = 512
+_ALLOWANCE = 512
 _OVERHEAD = 32  # of one rebuild, in symbols
 _RAREST = 512  # late labels matter from one symbol in so many
-RUN_SHARE = 8
+_RUN_SHARE = 8
 
 
 def fresh_counters() -> Integers:
@@ -43,8 +43,8 @@ def _count(counters: Integers, code: int, largest: int) -> bool:
     is_due = bool(
         counters[_LATE] * _RAREST >= position
         and counters[SIZE] <= largest
-        and spent <= ALLOWANCE + RELEARNED * position
-        and (code == BREAK or (position - start) * RUN_SHARE >= start)
+        and spent <= _ALLOWANCE + RELEARNED * position
+        and (code == BREAK or (position - start) * _RUN_SHARE >= start)
     )
     if is_due:
         counters[SIZE], counters[_LATE], counters[_SPENT] = counters[SEEN], 0, spent

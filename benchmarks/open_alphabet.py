@@ -1,0 +1,208 @@
+"""`auto` with no alphabet beside `auto` with a declared one, and beside an n-gram.
+
+    python -m benchmarks.open_alphabet DATA_FOLDER [accuracy | speed]
+
+Both models are given the same codes, so reading and labelling are in neither's time.
+"""
+
+import argparse
+import gzip
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import Targets, print_table, seconds
+from benchmarks.hmm_families import FAMILIES
+from benchmarks.real_sequences import STREAMS, TEXTS, read
+from nextsym.core.contract import Model, State
+from nextsym.core.forecast import Forecast
+from nextsym.data.stream import BREAK, Codes
+from nextsym.models.auto import auto_model, open_auto_model
+from nextsym.models.counts.backoff import Backoff
+from nextsym.models.counts.context import open_context_model
+from nextsym.models.counts.fading import Fading
+from nextsym.models.counts.tree import ContextTree, FixedOrder
+
+OPEN = open_auto_model(0)
+RUN_SYMBOLS = 100_000  # of each set of runs
+
+
+def coded(runs: list[list[object]]) -> Codes:
+    codes: dict[object, int] = {}
+    stream: list[int] = []
+    for run in runs:
+        stream += [*(codes.setdefault(label, len(codes)) for label in run), BREAK]
+    return np.array(stream[:-1], np.int32)
+
+
+def closed_for(codes: Codes) -> Model[Forecast]:
+    return auto_model(max(int(codes.max()) + 1, 2), 0, averaged=False)
+
+
+def learned(model: Model[Forecast], codes: Codes) -> State[Forecast]:
+    state = model.start()
+    state.absorb(codes)
+    return state
+
+
+def bits(model: Model[Forecast], codes: Codes) -> float:
+    return -float(model.start().advance(codes).sum()) / math.log(2)
+
+
+def ngram_bits(codes: Codes, order: int, discount: float) -> float:
+    """Online interpolated Kneser–Ney, whose shortest context backs off to a new label."""
+    counts: defaultdict[tuple[int, ...], Counter[int]] = defaultdict(Counter)
+    totals: Counter[tuple[int, ...]] = Counter()
+    past, total = (BREAK,), 0.0
+    for code in codes.tolist():
+        if code == BREAK:
+            past = (BREAK,)
+            continue
+        contexts = [past[len(past) - length :] for length in range(min(order, len(past)) + 1)]
+        chance = float(code not in counts[()])
+        for context in contexts:
+            if totals[context]:
+                kept = max(counts[context][code] - discount, 0)
+                chance = (kept + discount * len(counts[context]) * chance) / totals[context]
+        total -= math.log2(chance)
+        for context in reversed(contexts):
+            counts[context][code] += 1
+            totals[context] += 1
+            if counts[context][code] > 1:
+                break
+        past = (*past, code)[-order:]
+    return total
+
+
+def real_data(folder: Path) -> dict[str, Codes]:
+    data = {name: coded([read(folder / name)[0].tolist()]) for name in TEXTS + STREAMS}
+    for path in sorted(folder.glob("runs/*.txt.gz")):
+        lines = gzip.decompress(path.read_bytes()).decode().splitlines()
+        data[path.name.split(".")[0]] = coded([list(line.split()) for line in lines])[:RUN_SYMBOLS]
+    return data
+
+
+def compare(name: str, codes: Codes, targets: Targets) -> list[object]:
+    size, length = int(codes.max()) + 1, int((codes >= 0).sum())
+    ours, closed = bits(OPEN, codes), bits(closed_for(codes), codes)
+    # The closed model must say which label is new, and is spared saying when labels stop coming.
+    closed -= math.lgamma(size + 1) / math.log(2)
+    ngram = min(ngram_bits(codes, order, d) for order in (1, 2, 3, 5) for d in (0.6, 0.85))
+    targets.at_most(f"{name}: bits over the n-gram's", ours / ngram, 1)
+    rates = (f"{total / length:.4f}" for total in (ours, closed, ngram))
+    return [name, size, *rates, f"{ours - closed:.0f}"]
+
+
+def hmm_excess(length: int) -> tuple[float, float]:
+    """Mean bits for each of the next 20 symbols, where it has been seen: open, then declared."""
+    rng, losses = np.random.default_rng(length), []
+    for draw in list(FAMILIES.values()) * 10:
+        source = draw(rng, length)
+        hidden, labels = int(rng.integers(len(source.transition))), []
+        for _ in range(length + 20):
+            labels.append(rng.choice(source.emission.shape[1], p=source.emission[hidden]))
+            hidden = rng.choice(len(source.transition), p=source.transition[hidden])
+        codes = coded([list(labels)])
+        models = OPEN, auto_model(source.emission.shape[1], 0, averaged=False)
+        known = [i for i in range(length, length + 20) if codes[i] <= codes[:i].max()]
+        losses += np.transpose([model.start().advance(codes)[known] for model in models]).tolist()
+    ours, declared = -np.mean(losses, axis=0) / math.log(2)
+    return ours, declared
+
+
+def one_in_ten(length: int) -> Codes:
+    """Otherwise an earlier symbol is drawn again."""
+    rng = np.random.default_rng(0)
+    labels = [0]
+    for position in range(1, length):
+        labels.append(position if rng.random() < 0.1 else labels[rng.integers(position)])
+    return coded([list(labels)])
+
+
+def accuracy(folder: Path, targets: Targets) -> None:
+    header = ("data", "labels", "open", "declared", "n-gram", "open less declared, in all")
+    print_table(header, [compare(*item, targets) for item in real_data(folder).items()])
+    rows = [(length, *hmm_excess(length)) for length in (30, 100, 300)]
+    print_table(("symbols from an HMM", "open", "declared"), rows)
+    for length, ours, declared in rows:
+        targets.at_most(f"HMMs, {length} symbols: bits over declared", ours / declared, 1.01)
+    codes = one_in_ten(20_000)
+    rate = (codes.max() + 1) / len(codes)
+    ratios = [
+        (learned(OPEN, codes[:n]).predict().novel or 0) / rate for n in range(500, 20_000, 500)
+    ]
+    targets.at_least("one in ten new: least novel over the rate", min(ratios), 1 / 1.5)
+    targets.at_most("one in ten new: most novel over the rate", max(ratios), 1.5)
+
+
+def one_at_a_time(state: State[Forecast], codes: Codes) -> None:
+    for position in range(len(codes)):
+        state = state.copy()
+        state.advance(codes[position : position + 1])
+        state.predict()
+
+
+def speed(targets: Targets) -> None:
+    def versus(
+        name: str, work: Callable[[Model[Forecast], Codes], object], codes: Codes, most: float
+    ) -> None:
+        ours, closed = (
+            seconds(partial(work, model, codes), 5) for model in (OPEN, closed_for(codes))
+        )
+        targets.at_most(f"{name}: time over declared", ours / closed, most)
+
+    def predict(model: Model[Forecast], codes: Codes) -> object:
+        return learned(model, codes).predict()
+
+    for length in (2000, 20_000, 200_000):
+        versus(f"one in ten new, {length}, predicted", predict, one_in_ten(length), 3)
+        versus(f"one in ten new, {length}, scored", bits, one_in_ten(length), 3)
+    versus(
+        "one in ten new, 2000 updates",
+        lambda m, c: one_at_a_time(m.start(), c),
+        one_in_ten(2000),
+        3,
+    )
+    rng = np.random.default_rng(0)
+    for size in (2, 5, 30):
+        codes = coded([(rng.integers(3, size=1200).cumsum() % size).tolist()])
+        versus(f"{size} labels, cold on 200", predict, codes[:200], 1.5)
+        ours, closed = (
+            seconds(partial(one_at_a_time, learned(model, codes[:1000]), codes[1000:]), 5)
+            for model in (OPEN, closed_for(codes))
+        )
+        targets.at_most(f"{size} labels, a step: time over declared", ours / closed, 1.5)
+    codes = coded([(rng.integers(3, size=200_000).cumsum() % 12).tolist()])
+    batch, stops = codes[100_000:], np.arange(10, 100_001, 10)
+    models = {
+        "order 2": FixedOrder(12, 2, 0.5),
+        "context tree": ContextTree(12, 5, 0.5),
+        "back-off": Backoff(12, 24),
+        "drift": Fading(12, 250),
+        "open context": open_context_model(24),
+    }
+    for name, model in models.items():
+        state = learned(model, np.append(codes[:100_000], np.int32(BREAK)))
+        pieces = seconds(partial(state.branch, batch, stops, False))
+        whole = seconds(partial(state.branch, batch, stops[-1:], False))
+        targets.at_most(f"{name}: 10,000 pieces over one run", pieces / whole, 2)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("only", nargs="?", choices=("accuracy", "speed"))
+    arguments, targets = parser.parse_args(), Targets()
+    if arguments.only != "speed":
+        accuracy(arguments.folder, targets)
+    if arguments.only != "accuracy":
+        speed(targets)
+    targets.finish()
+
+
+if __name__ == "__main__":
+    main()
