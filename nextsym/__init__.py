@@ -1,9 +1,18 @@
 """The distribution of the next symbol of a sequence, with nothing to tune."""
 
-from nextsym.api import generate, predict, predict_real, score, score_real
+from nextsym.api import (
+    generate,
+    predict,
+    predict_batch,
+    predict_real,
+    score,
+    score_batch,
+    score_real,
+)
 from nextsym.errors import InvalidRequest, OverLimit, RequestError
 from nextsym.limits import Limits
 from nextsym.predictor import Predictor, RealPredictor
+from nextsym.schemas.batches import PredictionBatch, ScoreBatch
 from nextsym.schemas.results import Generation, Prediction, RealPrediction, RealScore, Score
 from nextsym.schemas.specs import (
     AutoSpec,
@@ -27,6 +36,7 @@ __all__ = [
     "MarkovSpec",
     "OverLimit",
     "Prediction",
+    "PredictionBatch",
     "Predictor",
     "RealPrediction",
     "RealPredictor",
@@ -34,9 +44,12 @@ __all__ = [
     "RenewalSpec",
     "RequestError",
     "Score",
+    "ScoreBatch",
     "generate",
     "predict",
+    "predict_batch",
     "predict_real",
     "score",
+    "score_batch",
     "score_real",
 ]

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from nextsym.inference.calls import answer
 from nextsym.limits import DEFAULT_LIMITS, Limits
 from nextsym.schemas.arguments import History, ModelChoice, RealHistory, Symbols, Values
-from nextsym.schemas.requests import QUANTILES
+from nextsym.schemas.batches import PredictionBatch, ScoreBatch
+from nextsym.schemas.requests import QUANTILES, ROLLOUTS
 from nextsym.schemas.results import Generation, Prediction, RealPrediction, RealScore, Score
-from nextsym.schemas.specs import Averaging, Variance
+from nextsym.schemas.specs import Averaging, EndsChoice, Variance
 
 
 def predict(
@@ -17,10 +18,12 @@ def predict(
     alphabet: Symbols | None = None,
     model: ModelChoice = "auto",
     seed: int = 0,
+    ends: EndsChoice = "auto",
     averaging: Averaging = "none",
     top_k: int = 100,
     horizon: int | None = None,
-    rollouts: int = 500,
+    rollouts: int = ROLLOUTS,
+    quantiles: Sequence[float] = QUANTILES,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Prediction:
     """The distribution of the next symbol.
@@ -38,11 +41,47 @@ def score(
     alphabet: Symbols | None = None,
     model: ModelChoice = "auto",
     seed: int = 0,
+    ends: EndsChoice = "auto",
     per_symbol: bool = False,
+    finished: bool = False,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Score:
     """Each symbol's surprise given those before it."""
     return answer(Score, locals(), limits)[0]
+
+
+def predict_batch(
+    sequences: History,
+    *,
+    history: History = (),
+    alphabet: Symbols | None = None,
+    model: ModelChoice = "auto",
+    seed: int = 0,
+    ends: EndsChoice = "auto",
+    top_k: int = 100,
+    horizon: int | None = None,
+    rollouts: int | None = None,
+    quantiles: Sequence[float] = QUANTILES,
+    limits: Limits = DEFAULT_LIMITS,
+) -> PredictionBatch:
+    """The next symbol of each sequence, as a new run after the history."""
+    return answer(PredictionBatch, locals(), limits)[0]
+
+
+def score_batch(
+    sequences: History,
+    *,
+    history: History = (),
+    alphabet: Symbols | None = None,
+    model: ModelChoice = "auto",
+    seed: int = 0,
+    ends: EndsChoice = "auto",
+    per_symbol: bool = False,
+    finished: bool | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+) -> ScoreBatch:
+    """How odd each sequence is, as a new run after the history."""
+    return answer(ScoreBatch, locals(), limits)[0]
 
 
 def generate(
@@ -52,11 +91,12 @@ def generate(
     alphabet: Symbols | None = None,
     model: ModelChoice = "auto",
     seed: int = 0,
+    ends: EndsChoice = "auto",
     length: int = 20,
     count: int = 1,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Generation:
-    """`count` sampled continuations, each of `length` symbols."""
+    """`count` sampled continuations, each of `length` symbols unless its run ends first."""
     return answer(Generation, locals(), limits)[0]
 
 

@@ -8,9 +8,10 @@ from nextsym.inference.calls import Result, answer
 from nextsym.inference.learned import Learned
 from nextsym.limits import DEFAULT_LIMITS, Limits
 from nextsym.schemas.arguments import History, ModelChoice, RealHistory, Symbols, Values
-from nextsym.schemas.requests import QUANTILES
+from nextsym.schemas.batches import PredictionBatch, ScoreBatch
+from nextsym.schemas.requests import QUANTILES, ROLLOUTS
 from nextsym.schemas.results import Answer, Generation, Prediction, RealPrediction, RealScore, Score
-from nextsym.schemas.specs import Variance
+from nextsym.schemas.specs import EndsChoice, Variance
 
 
 class _Learner:
@@ -35,8 +36,8 @@ class _Learner:
 class Predictor(_Learner):
     """Learns symbols once, and is then updated and asked.
 
-    Every answer equals that of sending all the data at once. With no declared alphabet, a symbol
-    that the first data did not hold counts as missing. A call that raises changes nothing.
+    Every answer equals that of sending all the data at once, new labels included. A call that
+    raises changes nothing.
 
     >>> predictor = Predictor(alphabet="ab", model={"type": "iid", "prior": 1})
     >>> predictor.update("aa").total_bits > 0
@@ -53,15 +54,51 @@ class Predictor(_Learner):
         alphabet: Symbols | None = None,
         model: ModelChoice = "auto",
         seed: int = 0,
+        ends: EndsChoice = "auto",
         limits: Limits = DEFAULT_LIMITS,
     ) -> None:
         super().__init__(Prediction, locals(), limits)
 
     def update(
-        self, sequence: Symbols, *, new_run: bool = False, per_symbol: bool = False
+        self,
+        sequence: Symbols = (),
+        *,
+        history: History = (),
+        new_run: bool = False,
+        per_symbol: bool = False,
+        finished: bool = False,
     ) -> Score:
-        """Learn more symbols, and return how surprising they were."""
+        """Learn more runs and then more symbols, and return how surprising the latter were."""
         return self._learn(Score, locals())
+
+    def score(
+        self,
+        sequence: Symbols,
+        *,
+        new_run: bool = False,
+        per_symbol: bool = False,
+        finished: bool = False,
+    ) -> Score:
+        """How surprising more symbols would be. They are not kept."""
+        return self._ask(Score, locals())
+
+    def score_batch(
+        self, sequences: History, *, per_symbol: bool = False, finished: bool | None = None
+    ) -> ScoreBatch:
+        """How odd each sequence is as a new run. None is kept."""
+        return self._ask(ScoreBatch, locals())
+
+    def predict_batch(
+        self,
+        sequences: History,
+        *,
+        top_k: int = 100,
+        horizon: int | None = None,
+        rollouts: int | None = None,
+        quantiles: Sequence[float] = QUANTILES,
+    ) -> PredictionBatch:
+        """The next symbol of each sequence as a new run. None is kept."""
+        return self._ask(PredictionBatch, locals())
 
     def predict(
         self,
@@ -70,7 +107,8 @@ class Predictor(_Learner):
         new_run: bool = False,
         top_k: int = 100,
         horizon: int | None = None,
-        rollouts: int = 500,
+        rollouts: int = ROLLOUTS,
+        quantiles: Sequence[float] = QUANTILES,
     ) -> Prediction:
         """The next symbol's distribution, supposing that `sequence` comes first. It is not kept."""
         return self._ask(Prediction, locals())
@@ -106,9 +144,15 @@ class RealPredictor(_Learner):
     ) -> None:
         super().__init__(RealPrediction, locals(), limits)
 
-    def update(self, sequence: Values, *, new_run: bool = False) -> RealScore:
-        """Learn more values, and return their log densities."""
+    def update(
+        self, sequence: Values = (), *, history: RealHistory = (), new_run: bool = False
+    ) -> RealScore:
+        """Learn more runs and then more values, and return the latter's log densities."""
         return self._learn(RealScore, locals())
+
+    def score(self, sequence: Values, *, new_run: bool = False) -> RealScore:
+        """The log densities of more values, which are not kept."""
+        return self._ask(RealScore, locals())
 
     def predict(
         self,

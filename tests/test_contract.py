@@ -166,7 +166,7 @@ def test_a_dump_continues_alike_and_is_never_changed(name):
         array.flags.writeable = False
     rest = request_for(fields)(sequence=third[half:])
     task = plan(rest, after=learned)
-    learned.absorb(task.stream)
+    learned.state.absorb(task.stream)
     assert all(np.array_equal(arrays[key], stored[key], equal_nan=True) for key in stored)
     result = plan(rest, after=Learned.load(stored)).run().result
     expected = predicted(fields, [first, second, third])

@@ -124,7 +124,7 @@ def test_a_long_list_is_most_likely_first():
         ({"sequence": [[1]]}, r"^sequence\[0\]: It is a list"),
         ({"history": [[1]]}, r"^sequence\[0\]: Types are mixed"),
         ({"history": "ab"}, "^history: It is not a list"),
-        ({"history": [1, 2]}, r"^history\[0\]: It is not a sequence"),
+        ({"history": [[1], 2]}, r"^history\[1\]: It is not a sequence"),
         ({"alphabet": ["a", "c"]}, r"^sequence\[1\]: 'b' is outside the alphabet"),
         ({"alphabet": "ab", "history": ["", "a" * 300 + "c"]}, r"^history\[1\]\[300\]: 'c'"),
         ({"alphabet": [0, 1]}, "which holds integers"),
@@ -170,11 +170,10 @@ def test_method_auto_goes_by_the_work():
     assert (method(sequence[:50]), method(sequence)) == ("exact", "sampled")
 
 
-def test_a_predictor_counts_symbols_that_it_never_saw_as_missing():
+def test_a_predictor_learns_symbols_that_it_never_saw():
     predictor = nextsym.Predictor("abab", model=LAPLACE)
-    assert predictor.update("axxb").unknown_symbols == 2
-    expected = nextsym.predict([*"ababa", None, None, "b"], model=LAPLACE)
-    assert predictor.predict().distribution == expected.distribution
+    assert predictor.update("axxa").unknown_symbols == 2
+    assert in_alphabet_order(predictor.predict(), "abx") == pytest.approx([1 / 6, 3 / 6, 2 / 6])
     assert predictor.predict().cached_symbols == 8
 
 

@@ -137,7 +137,11 @@ class State(ABC, Generic[F]):
         logs, after, shifts, start = np.empty((2, len(stream))), list[Any](), [], 0
         for stop, piece_tick in zip(stops.tolist(), equal_portions(tick, len(stops)), strict=True):
             state = self.copy()
-            logs[:, start:stop] = state.advance_charged(stream[start:stop], piece_tick)
+            try:
+                logs[:, start:stop] = state.advance_charged(stream[start:stop], piece_tick)
+            except BadObservation as error:
+                error.index += start
+                raise
             if forecasts:
                 after.append(state.predict())
                 shifts.append(state.evidence_shift())

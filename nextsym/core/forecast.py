@@ -47,7 +47,13 @@ class Forecast:
     @property
     def standard_error(self) -> float:
         """The largest over the symbols."""
-        populations = len(self.rows) - 1
-        if populations == 0:
-            return 0.0
-        return float(np.sqrt((populations - 1) * self.rows[1:].var(axis=0).max()))
+        return float(standard_errors(self.rows[None])[0])
+
+
+def standard_errors(rows: Floats) -> Floats:
+    """By the jackknife, for forecasts of shape (forecasts, rows, ℓ)."""
+    populations = rows.shape[1] - 1
+    if populations == 0:
+        return np.zeros(len(rows))
+    errors: Floats = np.sqrt((populations - 1) * rows[:, 1:].var(axis=1).max(axis=1))
+    return errors

@@ -1,10 +1,12 @@
 """Labels to codes and back.
 
-Codes follow the labels' sorted order, so an answer depends on the set of symbols and never on
-the order in which they were declared or first seen.
+In an open alphabet codes are in order of first appearance, so a new label changes no earlier
+code. In any other they follow the labels' sorted order, so that an answer depends on the set of
+symbols alone, and a new label means learning everything again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
@@ -12,20 +14,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextsym.data.encoding import Encoding
-from nextsym.data.runs import Run, Runs, SymbolRuns, quoted
-from nextsym.data.stream import MISSING, Codes, with_breaks
+from nextsym.data.nesting import check_not_words
+from nextsym.data.runs import Run, Runs, SymbolRuns, as_run, quoted
+from nextsym.data.stream import BREAK, MISSING, Codes, Shape, with_breaks
 from nextsym.errors import InvalidRequest
 from nextsym.limits import check_size
 from nextsym.schemas.specs import Label
 
-_UNKNOWN = -3
+NEW = -3
+_OTHER_BIT: dict[Label, Label] = {0: 1, 1: 0, "0": "1", "1": "0"}
+_DESCRIBED = ("given", "declared", "is_open", "is_text", "event")
 _SHORT = 200  # below this a dictionary beats numpy
 _DENSE = 1 << 21  # every Unicode code point is smaller
 
 
 def declared_labels(alphabet: Any, limit: int) -> list[Label]:
     """A request's `alphabet`, checked, in its own order."""
-    run = SymbolRuns((), alphabet, limit, "alphabet").labels
+    run = SymbolRuns([as_run("alphabet", alphabet)], limit, "alphabet").labels
     labels: list[Any] = run.tolist() if isinstance(run, np.ndarray) else list(run)
     distinct = set(labels)
     if None in distinct:
@@ -41,49 +46,109 @@ def declared_labels(alphabet: Any, limit: int) -> list[Label]:
 class Alphabet(Encoding):
     """The symbols of a request. A lone label gets an unnamed second symbol, with code 1."""
 
-    def __init__(self, labels: Sequence[Label], declared: bool) -> None:
-        self.given = labels  # in the order of a declaration, which `known_hmm`'s columns follow
-        self.labels = sorted(labels)
+    def __init__(
+        self,
+        given: Sequence[Label],
+        declared: bool,
+        is_open: bool = False,
+        is_text: bool = False,
+        event: Label | None = None,
+    ) -> None:
+        self.given = given  # in the order in which they were declared or first seen
         self.declared = declared
-        self.size = max(len(labels), 2)
+        self.is_open = is_open
+        self.is_text = is_text  # whether its history came as strings
+        self.event = event  # a symbol that the model names, seen or not
+        self.names = self.names_with(())  # to list, by code
+        self.labels = list(given) if is_open else self.names  # that have a code
+        self.size = max(len(self.labels), 2)
         self.codes: dict[Label | None, int] = dict(zip(self.labels, range(self.size), strict=False))
         self.codes[None] = MISSING
 
     @classmethod
-    def seen_in(cls, runs: SymbolRuns, limit: int, event: Label | None = None) -> "Alphabet":
-        """The default alphabet. `event` is a symbol that the model names, seen or not."""
+    def seen_in(
+        cls, runs: SymbolRuns, limit: int, is_open: bool, is_text: bool, event: Label | None
+    ) -> "Alphabet":
         seen = _distinct(runs.labels)
-        if not seen:
-            fix = "Send at least one symbol, or declare an `alphabet`."
-            raise InvalidRequest("sequence", "It is empty, so no symbols are known.", fix)
         check_size("sequence", len(seen), limit, "different symbols")
-        if len(seen) == 1:
-            (lone,) = seen
-            if type(event) is type(lone) and event != lone:
-                seen.add(event)
-            elif lone in (0, 1, "0", "1"):
-                seen = {"0", "1"} if isinstance(lone, str) else {0, 1}
-        return cls(list(seen), declared=False)
+        return cls(seen, False, is_open, is_text, event)
 
-    def encode(self, runs: Runs) -> tuple[Codes, int]:
+    def names_with(self, new_labels: Sequence[Label]) -> list[Label]:
+        """Data of only 0s or only 1s, or with no event yet, name their second symbol."""
+        names = [*self.given, *new_labels]
+        if len(names) == 1:
+            if type(self.event) is type(names[0]) and self.event != names[0]:
+                names.append(self.event)
+            elif names[0] in _OTHER_BIT:
+                names.append(_OTHER_BIT[names[0]])
+        return names if self.is_open else sorted(names)
+
+    def unseen_labels(self) -> list[Label]:
+        """Those that have a code only because they were named."""
+        is_lone = len(self.given) < len(self.labels)
+        return [label for label in self.labels if label not in self.given] if is_lone else []
+
+    def grown(self, runs: SymbolRuns, limit: int) -> "Alphabet":
+        """With the labels that the runs bring, unless it is declared."""
+        if self.declared:
+            return self
+        known = self._seen()
+        new = [label for label in _distinct(runs.labels) if label not in known]
+        if not new:
+            return self
+        self.codes_or_new(runs)
+        check_size("sequence", len(self.given) + len(new), limit, "different symbols")
+        return self.including(new)
+
+    def including(self, labels: Sequence[Label]) -> "Alphabet":
+        known = self._seen()
+        new = [label for label in labels if label not in known]
+        if self.is_text:
+            check_not_words(new, known)
+        return Alphabet([*self.given, *new], False, self.is_open, self.is_text, self.event)
+
+    def encode(self, runs: Runs) -> Codes:
         assert isinstance(runs, SymbolRuns)
+        return with_breaks(self.codes_or_new(runs), runs.ends)
+
+    def codes_or_new(self, runs: SymbolRuns) -> Codes:
+        """The runs end to end, with `NEW` for labels that an undeclared alphabet has not seen."""
         codes = self._codes_of(runs.labels)
-        unknown = 0
-        if len(codes) and codes[codes.argmin()] == _UNKNOWN:
-            outside = np.flatnonzero(codes == _UNKNOWN)
-            self._check_may_skip(runs, int(outside[0]))
-            codes[outside] = MISSING
-            unknown = len(outside)
-        return with_breaks(codes, runs.ends), unknown
+        if len(codes) and codes[first := codes.argmin()] == NEW:
+            self._check_may_grow(runs, int(first))
+        return codes
+
+    def keeps_codes(self, older: "Alphabet") -> bool:
+        return self is older or self.is_open or self.labels == older.labels
+
+    def recoded(self, stream: Codes, older: "Alphabet") -> Codes:
+        return np.array([*self._codes_for(older), BREAK, MISSING], np.int32)[stream]
+
+    def reshaped(self, shape: Shape, older: "Alphabet") -> Shape:
+        if self.keeps_codes(older):
+            return shape
+        counts = np.zeros(self.size, np.int64)
+        np.add.at(counts, self._codes_for(older), shape.counts[: len(older.labels)])
+        return replace(shape, counts=counts)
+
+    def count_new(self, shape: Shape, older: "Alphabet") -> int:
+        new = (label for label in self.given[len(older.given) :] if label not in older.codes)
+        return sum(int(shape.counts[self.codes[label]]) for label in new)
 
     def described(self) -> dict[str, Any]:
-        return {"labels": self.given if self.declared else self.labels, "declared": self.declared}
+        return {name: getattr(self, name) for name in _DESCRIBED}
 
-    def _check_may_skip(self, runs: SymbolRuns, index: int) -> None:
-        label = runs.labels[index]
-        label = label.item() if isinstance(label, np.generic) else label
+    def _seen(self) -> Collection[Label | None]:
+        return self.codes if len(self.given) == len(self.labels) else self.given
+
+    def _codes_for(self, older: "Alphabet") -> list[int]:
+        """A second symbol that was named but never seen may be gone, and then any code will do."""
+        return [self.codes.get(label, 0) for label in older.labels]
+
+    def _check_may_grow(self, runs: SymbolRuns, index: int) -> None:
+        label = runs.label_at(index)
         cause = f"{quoted(label)} is outside the alphabet"
-        if type(label) is not type(self.labels[0]):
+        if self.labels and type(label) is not type(self.labels[0]):
             kind = "strings" if isinstance(self.labels[0], str) else "integers"
             raise InvalidRequest(
                 runs.field_at(index), f"{cause}, which holds {kind}.", f"Send {kind}."
@@ -96,10 +161,10 @@ class Alphabet(Encoding):
         numbers = _small_numbers(labels)
         if numbers is None:
             items = labels.tolist() if isinstance(labels, np.ndarray) else labels
-            return np.fromiter(map(self.codes.get, items, repeat(_UNKNOWN)), np.int32, len(labels))
+            return np.fromiter(map(self.codes.get, items, repeat(NEW)), np.int32, len(labels))
         present, names = _present(numbers, isinstance(labels, str))
         lookup = np.empty(present[-1] + 1, np.int32)
-        lookup[present] = [self.codes.get(name, _UNKNOWN) for name in names]
+        lookup[present] = [self.codes.get(name, NEW) for name in names]
         return lookup.take(numbers)
 
 
@@ -120,8 +185,17 @@ def _present(numbers: NDArray[Any], is_text: bool) -> tuple[list[int], Sequence[
     return present, list(map(chr, present)) if is_text else present
 
 
-def _distinct(labels: Run) -> set[Any]:
+def _distinct(labels: Run) -> list[Any]:
+    """In order of first appearance."""
     numbers = _small_numbers(labels)
-    if numbers is not None:
-        return set(_present(numbers, isinstance(labels, str))[1])
-    return set(labels.tolist() if isinstance(labels, np.ndarray) else labels) - {None}
+    if numbers is None:
+        seen = dict.fromkeys(labels.tolist() if isinstance(labels, np.ndarray) else labels)
+        seen.pop(None, None)
+        return list(seen)
+    # Most labels come early, so the search seldom has to reach far.
+    count, reach, firsts = len(_present(numbers, False)[0]), _SHORT, dict[int, None]()
+    while len(firsts) < count:
+        distinct, places = np.unique(numbers[reach // 4 * bool(firsts) : reach], return_index=True)
+        firsts |= dict.fromkeys(distinct[places.argsort()].tolist())
+        reach *= 4
+    return list(map(chr, firsts) if isinstance(labels, str) else firsts)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nextsym.data.encoding import Encoding
-from nextsym.data.runs import Runs, earlier_runs
+from nextsym.data.runs import Runs, run_list
 from nextsym.data.stream import Floats, with_breaks
 from nextsym.errors import InvalidRequest
 from nextsym.limits import check_size
@@ -33,9 +33,9 @@ class Coordinates(Encoding):
             raise InvalidRequest("sequence", cause, "Send at least one.")
         return cls(runs.rows.shape[1], runs.vectors)
 
-    def encode(self, runs: Runs) -> tuple[Floats, int]:
+    def encode(self, runs: Runs) -> Floats:
         assert isinstance(runs, RealRuns)
-        return with_breaks(runs.rows, runs.ends), 0
+        return with_breaks(runs.rows, runs.ends)
 
     def described(self) -> dict[str, Any]:
         return {"size": self.size, "vectors": self.vectors}
@@ -52,7 +52,9 @@ class RealRuns(Runs):
     def __init__(
         self, history: Any, sequence: Any, limit: int, like: Coordinates | None = None
     ) -> None:
-        runs = [_plain(f"history[{i}]", run) for i, run in enumerate(earlier_runs(history))]
+        runs = [
+            _plain(f"history[{i}]", run) for i, run in enumerate(_nested(history, sequence, like))
+        ]
         runs.append(_plain("sequence", sequence))
         self.ends = list(accumulate(map(len, runs)))
         check_size("sequence", self.ends[-1], limit, "values")
@@ -109,6 +111,22 @@ class RealRuns(Runs):
 
 def _is_vector(entry: Any) -> bool:
     return isinstance(entry, _VECTORS) and getattr(entry, "ndim", 1) == 1
+
+
+def _nested(history: Any, sequence: Any, like: Coordinates | None) -> list[Any]:
+    """The history as a list of runs. If it is nested no deeper than a sequence, it is one."""
+    if like:
+        vectors = like.vectors
+    else:
+        values = sequence if isinstance(sequence, list | tuple) else ()
+        vectors = getattr(sequence, "ndim", 1) == 2 or any(map(_is_vector, values[:100]))
+    if isinstance(history, np.ndarray) and history.shape[1:] == (1,) and not vectors:
+        return [history[:, 0]]
+    runs = run_list("history", history)
+    first = next((entry for entry in runs if entry is not None), ())
+    if vectors and _is_vector(first):
+        first = next((entry for entry in first if entry is not None), ())
+    return [history] if isinstance(first, _NUMBERS) else runs
 
 
 def _plain(field: str, run: Any) -> Any:

@@ -31,6 +31,8 @@ def as_run(field: str, value: Any) -> Run:
         return list(value)
     if isinstance(value, bytes):
         return np.frombuffer(value, np.uint8)
+    if isinstance(value, np.ndarray) and value.shape[1:] == (1,):
+        value = value[:, 0]
     if getattr(value, "ndim", None) == 1:
         is_plain = isinstance(value.dtype, np.dtype) and not np.ma.isMaskedArray(value)
         if is_plain and value.dtype.kind in "iu":
@@ -48,21 +50,20 @@ def quoted(label: Label) -> str:
     return text if len(text) <= 40 else f"{text[:39]}…"
 
 
-def earlier_runs(history: Any) -> Iterable[Any]:
-    if history is None:
-        return ()
+def run_list(field: str, runs: Any) -> list[Any]:
+    if runs is None:
+        return []
     # A pandas series of lists will do. A data frame would yield its columns' names.
-    if not isinstance(history, list | tuple | np.ndarray) and getattr(history, "ndim", 0) != 1:
-        raise InvalidRequest("history", "It is not a list.", "Send a list of sequences.")
-    runs: Iterable[Any] = history
-    return runs
+    if not isinstance(runs, list | tuple | np.ndarray) and getattr(runs, "ndim", 0) != 1:
+        raise InvalidRequest(field, "It is not a list.", "Send a list of sequences.")
+    return list(runs)
 
 
 class Runs:
-    """The observations of `history` and then `sequence`. `field` names the latter in errors."""
+    """The observations of a list of runs and then one more, which errors call by their fields."""
 
     ends: list[int]  # of each run, counted in observations
-    field = "sequence"
+    list_field, field = "history", "sequence"
 
     @property
     def sequence_length(self) -> int:
@@ -71,24 +72,26 @@ class Runs:
     def field_at(self, index: int, axis: int | None = None) -> str:
         """Where the request holds the observation with this index among all the runs'."""
         run = bisect_right(self.ends, index)
-        name = self.field if run == len(self.ends) - 1 else f"history[{run}]"
+        name = self.field if run == len(self.ends) - 1 else f"{self.list_field}[{run}]"
         name += f"[{index - (self.ends[run - 1] if run else 0)}]"
         return name if axis is None else f"{name}[{axis}]"
 
 
 class SymbolRuns(Runs):
-    def __init__(self, history: Any, sequence: Any, limit: int, field: str = "sequence") -> None:
+    def __init__(
+        self, runs: list[Run], limit: int, field: str = "sequence", list_field: str = "history"
+    ) -> None:
         self.field = field
-        runs = [
-            run if type(run) is list else as_run(f"history[{index}]", run)
-            for index, run in enumerate(earlier_runs(history))
-        ]
-        runs.append(as_run(field, sequence))
+        self.list_field = list_field
         self.ends = list(accumulate(map(len, runs)))
         check_size(field, self.ends[-1], limit, "symbols")
         self.labels = _joined(runs)
         if isinstance(self.labels, list):
             self.labels = self._checked(self.labels)
+
+    def label_at(self, index: int) -> Any:
+        label = self.labels[index]
+        return label.item() if isinstance(label, np.generic) else label
 
     def _checked(self, labels: list[Any]) -> list[Any]:
         if set(map(type, labels)) - {type(None)} in _LABEL_TYPES:
@@ -109,6 +112,7 @@ class SymbolRuns(Runs):
 
 
 def _joined(runs: list[Run]) -> Run:
+    runs = [run for run in runs if len(run)] or [[]]
     if len(runs) == 1:
         return runs[0]
     if all(isinstance(run, str) for run in runs):

@@ -106,6 +106,10 @@ class Tape:
 
     pieces: tuple[Stream, ...] = ()
 
+    @classmethod
+    def of(cls, stream: Stream) -> "Tape":
+        return cls((stream,) if len(stream) else ())
+
     def __len__(self) -> int:
         return sum(map(len, self.pieces))
 

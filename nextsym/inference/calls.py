@@ -15,7 +15,7 @@ Result = TypeVar("Result", bound=Answer)
 
 _REQUESTS = {kind.result: kind.request for kind in KINDS.values()}
 _PLAIN = {int, bool, str}
-_AS_GIVEN = {"sequence", "history", "alphabet"}
+_AS_GIVEN = {"sequence", "sequences", "history", "alphabet"}
 _NOT_FIELDS = {"self", "__class__", "limits"}
 
 
@@ -27,7 +27,7 @@ def answer(
     fields = {
         name: value if type(value) in _PLAIN or name in _AS_GIVEN else plain(value)
         for name, value in arguments.items()
-        if name == "sequence" or (value is not None and name not in _NOT_FIELDS)
+        if name.startswith("sequence") or (value is not None and name not in _NOT_FIELDS)
     }
     outcome = plan(from_fields(request, fields), limits, after).run()
     assert isinstance(outcome.result, result)

@@ -4,14 +4,15 @@ from typing import Any
 
 from nextsym.data.stream import Shape, insert_breaks
 from nextsym.errors import InvalidRequest
-from nextsym.inference.learned import Learned, Setup
-from nextsym.inference.reading import fixed_by_state, read
+from nextsym.inference.learned import Learned
+from nextsym.inference.reading import Reading, fixed_by_state, read
+from nextsym.inference.setup import Setup
 from nextsym.inference.task import Data, Task
 from nextsym.inference.tasks import TASKS
 from nextsym.limits import DEFAULT_LIMITS, Limits, check_size
 from nextsym.models.catalog import build
 from nextsym.models.choices import resolve
-from nextsym.schemas.requests import DataRequest, GenerateRequest
+from nextsym.schemas.requests import DataRequest, GenerateRequest, SymbolRequest
 from nextsym.schemas.specs import AnySpec
 
 
@@ -19,43 +20,57 @@ def plan(
     request: DataRequest, limits: Limits = DEFAULT_LIMITS, after: Learned | None = None
 ) -> Task[Any]:
     """Check a request and refuse it if it is over a limit. `after` is the state that it names."""
-    task = _continued(request, limits, after) if after else _from_scratch(request, limits)
-    limits.check_cost(task.cost, task.shape, task.estimate, task.setup.model.cheaper)
+    reading = read(request, limits, after.setup if after else None)
+    data = _encoded(request, reading, after)
+    if after:
+        task = _continued(request, reading, data, limits, after)
+    else:
+        task = _from_scratch(request, reading, data, limits)
+    limits.check_cost(task.cost, task.shape, task.estimate, task.cheaper)
     return task
 
 
-def _from_scratch(request: DataRequest, limits: Limits) -> Task[Any]:
-    if request.new_run:
+def _encoded(request: DataRequest, reading: Reading, after: Learned | None) -> Data:
+    runs, encoding, new_run = reading.runs, reading.encoding, getattr(request, "new_run", False)
+    if new_run and not after:
         fix = "Send `after` too, or put earlier runs in `history`."
         raise InvalidRequest("new_run", "It only has a meaning with `after`.", fix)
-    runs, encoding, asked = read(request, limits, None)
-    stream, _ = encoding.encode(runs)
-    averaged = getattr(request, "averaging", "none") != "none" and len(stream) > 0
-    data = Data(runs, stream, 0, None, Shape.of(stream, encoding.size), averaged)
+    stream, length = encoding.encode(runs), runs.sequence_length
+    goes_on = after is not None and not after.run_is_empty
+    if goes_on and (new_run or len(runs.ends) > 1 or reading.batch):
+        stream, goes_on = insert_breaks(stream, 0), False
+    sequence = slice(len(stream) - length, len(stream))
+    if getattr(request, "finished", None) and not reading.batch and (length or goes_on):
+        stream = insert_breaks(stream, len(stream))
+    shape, unknown = Shape.of(stream, encoding.size), 0
+    if after:
+        older = after.setup.encoding
+        unknown = encoding.count_new(shape, older)
+        shape = encoding.reshaped(after.measured(), older) + shape
+    averaged = getattr(request, "averaging", "none") != "none" and len(stream) > 0 and not after
+    return Data(runs, stream, sequence, unknown, after, shape, averaged, reading.batch)
+
+
+def _from_scratch(request: DataRequest, reading: Reading, data: Data, limits: Limits) -> Task[Any]:
+    kind, keep = TASKS[type(request)], getattr(request, "keep", False)
+    encoding, asked = reading.encoding, reading.asked
+    ranks_runs = isinstance(request, SymbolRequest) and (keep or kind.scores)
 
     def task_for(spec: AnySpec) -> Task[Any]:
-        model = build(spec, encoding, request.seed, data.shape.length, averaged)
-        setup = Setup(asked, spec, encoding, request.seed, model)
-        return TASKS[type(request)](request, data, setup, limits)
+        model = build(spec, encoding, request.seed, data.shape.length, data.averaged)
+        setup = Setup(asked, spec, encoding, request.seed, reading.ends, ranks_runs, model)
+        return kind(request, data, setup, limits)
 
-    keep = getattr(request, "keep", False)
     return task_for(
         resolve(asked, encoding, data.shape, limits, keep, lambda spec: task_for(spec).cost)
     )
 
 
-def _continued(request: DataRequest, limits: Limits, after: Learned) -> Task[Any]:
-    setup = after.setup
-    runs, encoding, _ = read(request, limits, setup)
-    if len(runs.ends) > 1:
-        fix = "Send each further run as a `sequence`, with `new_run` and `keep`."
-        raise InvalidRequest("history", "It cannot follow a state.", fix)
-    only_draws = isinstance(request, GenerateRequest)
-    if "seed" in request.model_fields_set and request.seed != setup.seed and not only_draws:
+def _continued(
+    request: DataRequest, reading: Reading, data: Data, limits: Limits, after: Learned
+) -> Task[Any]:
+    differs = "seed" in request.model_fields_set and request.seed != after.setup.seed
+    if differs and not isinstance(request, GenerateRequest):
         raise fixed_by_state("seed")
-    stream, unknown = encoding.encode(runs)
-    if request.new_run and not after.run_is_empty:
-        stream = insert_breaks(stream, 0)
-    data = Data(runs, stream, unknown, after, after.shape + Shape.of(stream, encoding.size))
     check_size("sequence", data.shape.length, limits.symbols, "symbols, the state's included,")
-    return TASKS[type(request)](request, data, setup, limits)
+    return TASKS[type(request)](request, data, after.setup.grown(reading.encoding), limits)

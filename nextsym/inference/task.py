@@ -8,18 +8,20 @@ from typing import Any, ClassVar, Generic
 
 import numpy as np
 
-from nextsym.core.contract import BadObservation, Cost, Purpose, State, Tick, no_tick
+from nextsym.core.contract import BadObservation, Cost, Purpose, Tick, no_tick, portion
 from nextsym.data.runs import Runs
 from nextsym.data.stream import BREAK, Shape, Stream, marks
 from nextsym.errors import InvalidRequest
 from nextsym.inference.caching import PrefixCache, digest
-from nextsym.inference.learned import E, Learned, Setup, leaves_run_empty
+from nextsym.inference.learned import ENDS, Learned
+from nextsym.inference.run_record import UNRANKED_RUNS
+from nextsym.inference.setup import E, Setup
 from nextsym.limits import Limits
 from nextsym.models.choices import cannot_keep
 from nextsym.schemas.requests import DataRequest
 from nextsym.schemas.results import Answer
 
-_DATA_FIELDS = {"sequence", "history", "alphabet", "model"}
+_DATA_FIELDS = {"sequence", "sequences", "history", "alphabet", "model"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +30,12 @@ class Data:
 
     runs: Runs
     stream: Stream  # what the request adds to `after`
+    sequence: slice  # where that holds the sequence. A finished one is followed by a break.
     unknown_symbols: int
     after: Learned | None
     shape: Shape  # of all the data, `after` included
     averaged: bool = False  # whether there are windows to average over
+    batch: Runs | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +49,7 @@ class Outcome:
 class Task(ABC, Generic[E]):
     """A request that has been checked and is within its limits. Running it changes nothing."""
 
+    scores: ClassVar[bool] = False  # whether it ranks a sequence among the earlier runs
     # To encode one number of the stream, and to hold it and the arrays as long as it.
     _number_seconds: ClassVar[float]
     _number_bytes: ClassVar[dict[Purpose, int]]
@@ -55,6 +60,7 @@ class Task(ABC, Generic[E]):
         self.setup = setup
         self.stream, self.after, self.shape = data.stream, data.after, data.shape
         self.keeps: bool = getattr(request, "keep", False)
+        self.cheaper = setup.model.cheaper
         if self.keeps and setup.model.cannot_continue:
             raise cannot_keep(*setup.model.cannot_continue)
         try:
@@ -73,66 +79,75 @@ class Task(ABC, Generic[E]):
         """What this request would cost with data of that shape."""
 
     @abstractmethod
-    def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, State[Any] | None]:
-        """The result, and the state after the data if there is one."""
+    def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, Learned | None]:
+        """The result, and what was learned from the data if there is a state."""
 
     @abstractmethod
-    def _common_fields(self, components: dict[str, float], cached: int) -> dict[str, Any]:
+    def _common_fields(self, learned: Learned, cached: int) -> dict[str, Any]:
         """What every result about this kind of observation says of how it was reached."""
 
     def key(self) -> bytes:
         """A digest of all that the result depends on, apart from a state that it continues."""
         setup, data = self.setup, self.data
         options = self.request.model_dump_json(exclude=_DATA_FIELDS)
-        details = f"{type(self).__name__} {data.runs.sequence_length} {data.unknown_symbols}"
+        details = f"{type(self).__name__} {data.sequence} {data.unknown_symbols} {setup.ends}"
         details += f" {self._draw_seed()} {json.dumps(setup.encoding.described())}"
         return digest(details, options, setup.spec.model_dump_json(), self.stream.reshape(-1))
 
     def run(self, cache: PrefixCache | None = None, tick: Tick = no_tick) -> Outcome:
-        result, state = self._run(None if self.after else cache, tick)
-        if state is None:
-            return Outcome(result)
-        run_is_empty = leaves_run_empty(self.stream, self.after)
-        return Outcome(result, Learned(self.setup, state, self.shape, run_is_empty))
+        result, learned = self._run(None if self.after else cache, tick)
+        if learned:
+            learned.shape = self.shape
+        return Outcome(result, learned)
+
+    def _may_end(self, shape: Shape) -> bool:
+        return self.setup.ends is True or (self.setup.ends == "auto" and shape.breaks > 0)
 
     def _learning_cost(self, shape: Shape, purpose: Purpose) -> Cost:
-        model = self.setup.model
-        cost = model.cost(shape, purpose)
+        cost, added, after = self._whole_cost(shape, purpose), shape.length, self.after
         seconds = cost.seconds
-        if self.after:
-            earlier = model.cost(self.after.shape, purpose).seconds
-            seconds = max(seconds - earlier, 0.0) + cost.step_seconds
-        added = max(shape.length - (self.after.shape.length if self.after else 0), 0)
+        if after and self.setup.encoding.keeps_codes(after.setup.encoding):
+            earlier = after.measured()
+            seconds = max(seconds - self._whole_cost(earlier, purpose).seconds, 0.0)
+            seconds, added = seconds + cost.step_seconds, max(added - earlier.length, 0)
         numbers = added * (self.stream.shape[1] if self.stream.ndim == 2 else 1)
         memory = cost.bytes + numbers * self._number_bytes[purpose]
         return Cost(seconds + numbers * self._number_seconds, memory, cost.step_seconds)
+
+    def _whole_cost(self, shape: Shape, purpose: Purpose) -> Cost:
+        if purpose == "predict" and self.setup.ranks_runs and shape.breaks >= UNRANKED_RUNS:
+            purpose = "score"
+        cost = self.setup.model.cost(shape, purpose)
+        return cost + ENDS.cost(shape, "score") if self._may_end(shape) else cost
 
     @cached_property
     def _family(self) -> bytes:
         """All that a state depends on beside the stream."""
         setup = self.setup
-        details = f"{setup.encoding.size} {setup.seed} {setup.model.key}"
-        return digest(setup.spec.model_dump_json(), details)
+        ranked = setup.ranks_runs and self.shape.breaks >= UNRANKED_RUNS
+        details = f"{setup.model.is_open or setup.encoding.size} {setup.seed} {setup.ends} {ranked}"
+        return digest(setup.spec.model_dump_json(), details, setup.model.key)
 
-    def _learn(self, stop: int, cache: PrefixCache | None, tick: Tick) -> tuple[State[Any], int]:
-        """The state after `stream[:stop]`, and how many observations were not recomputed."""
-        stream, model = self.stream[:stop], self.setup.model
-        found = cache.longest(self._family, stream) if cache is not None and stop else None
-        if found:
-            done, state = found[0], model.load(found[1])
-            cached = self._observations_before(done)
-        elif self.after:
-            done, state, cached = 0, self.after.state.copy(), self.after.shape.length
+    def _learn(self, stop: int, cache: PrefixCache | None, tick: Tick) -> tuple[Learned, int]:
+        """What `stream[:stop]` teaches, and how many observations were not recomputed."""
+        stream, setup, after, done, cached = self.stream[:stop], self.setup, self.after, 0, 0
+        if cache is not None and stop and (found := cache.longest(self._family, stream)):
+            done, cached = found[0], self._observations_before(found[0])
+            learned = Learned.restored(setup, stream[:done], found[1])
+        elif after and setup.encoding.keeps_codes(after.setup.encoding):
+            learned, cached = after.under(setup), after.measured().length
+        elif after:
+            learned, tick = after.under(setup, portion(tick, 0, 0.9)), portion(tick, 0.9, 1)
         else:
-            done, state, cached = 0, model.start(), 0
+            learned = Learned.start(setup)
         if done < stop:
             try:
-                state.absorb(stream[done:], tick)
+                learned.absorb(stream[done:], tick)
             except BadObservation as error:
                 raise self._refusal(error, done) from None
             if cache is not None:
-                cache.put(self._family, stream, state.dump())
-        return state, cached
+                cache.put(self._family, stream, learned.arrays())
+        return learned, cached
 
     def _observations_before(self, position: int) -> int:
         return int(np.count_nonzero(marks(self.stream[:position]) != BREAK))

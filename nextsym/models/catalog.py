@@ -7,8 +7,8 @@ from nextsym.core.contract import Model
 from nextsym.core.forecast import Forecast
 from nextsym.data.alphabet import Alphabet
 from nextsym.data.encoding import Encoding
-from nextsym.models.auto import auto_model
-from nextsym.models.counts.context import context_model
+from nextsym.models.auto import auto_model, open_auto_model
+from nextsym.models.counts.context import context_model, open_context_model
 from nextsym.models.counts.markov import markov_model
 from nextsym.models.gaussian import gaussian_hmm
 from nextsym.models.gaussian.standardised import Standardised
@@ -43,7 +43,22 @@ def build(spec: AnySpec, encoding: Encoding, seed: int, length: int, averaged: b
     if isinstance(spec, RenewalSpec):
         assert isinstance(encoding, Alphabet)
         return renewal_model(spec.method, encoding.codes[spec.event], length)
+    if isinstance(encoding, Alphabet) and encoding.is_open:
+        assert isinstance(spec, AutoSpec | ContextSpec)
+        return _open_model(spec, seed)
     return _learning_model(spec, encoding.size, seed, averaged)
+
+
+def has_open_form(spec: AnySpec) -> bool:
+    """Whether a new label can be an event of the model's own."""
+    return isinstance(spec, AutoSpec | ContextSpec)
+
+
+@lru_cache(maxsize=64)
+def _open_model(spec: AutoSpec | ContextSpec, seed: int) -> Model[Forecast]:
+    if isinstance(spec, ContextSpec):
+        return open_context_model(spec.max_order)
+    return open_auto_model(seed)
 
 
 @lru_cache(maxsize=256)

@@ -13,6 +13,7 @@ from nextsym.models.hmm.approximation import approximation_order
 from nextsym.schemas.specs import (
     AnySpec,
     ContextSpec,
+    EndsChoice,
     HmmSpec,
     KnownHmmSpec,
     Label,
@@ -79,6 +80,21 @@ def event_named(spec: AnySpec) -> Label | None:
     return spec.event if isinstance(spec, RenewalSpec) else None
 
 
+def ends_for(spec: AnySpec, ends: EndsChoice) -> EndsChoice:
+    if not isinstance(spec, RenewalSpec):
+        return ends
+    if ends is True:
+        cause = "`renewal` is for records that are cut, since its events never stop."
+        raise InvalidRequest("ends", cause, "Leave it out, or use `auto` as the model.")
+    return False
+
+
+def check_grown(spec: AnySpec, alphabet: Encoding) -> None:
+    """Refuse new labels that a state's model cannot take."""
+    if isinstance(spec, RenewalSpec) and isinstance(alphabet, Alphabet):
+        _with_event(spec, alphabet)
+
+
 def _with_order(
     spec: HmmSpec, alphabet: Alphabet, shape: Shape, limits: Limits, keep: bool
 ) -> HmmSpec:
@@ -94,6 +110,9 @@ def _with_event(spec: RenewalSpec, alphabet: Alphabet) -> RenewalSpec:
     if alphabet.size > 2:
         cause = f"`renewal` needs two symbols, and there are {alphabet.size}."
         raise InvalidRequest("model", cause, "Recode the data as event or none, or use `auto`.")
+    if not alphabet.labels:
+        fix = "Send at least one symbol, or declare an `alphabet`."
+        raise InvalidRequest("sequence", "`renewal` must know its symbols from the start.", fix)
     event = spec.event
     if event is None:
         event = "1" if isinstance(alphabet.labels[0], str) else 1

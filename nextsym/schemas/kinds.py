@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
+from nextsym.schemas.batches import PredictionBatch, ScoreBatch
 from nextsym.schemas.requests import (
     DataRequest,
     GenerateRequest,
+    PredictBatchRequest,
     PredictRequest,
     RealPredictRequest,
     RealScoreRequest,
+    ScoreBatchRequest,
     ScoreRequest,
 )
 from nextsym.schemas.results import Answer, Generation, Prediction, RealPrediction, RealScore, Score
@@ -23,6 +26,8 @@ class Kind:
 KINDS = {
     "predict": Kind(PredictRequest, Prediction, "Predict the next symbol"),
     "score": Kind(ScoreRequest, Score, "Score a sequence"),
+    "predict_batch": Kind(PredictBatchRequest, PredictionBatch, "Predict after many sequences"),
+    "score_batch": Kind(ScoreBatchRequest, ScoreBatch, "Score many sequences"),
     "generate": Kind(GenerateRequest, Generation, "Sample continuations"),
     "predict_real": Kind(RealPredictRequest, RealPrediction, "Predict the next real value"),
     "score_real": Kind(RealScoreRequest, RealScore, "Score a real-valued sequence"),

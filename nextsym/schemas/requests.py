@@ -4,10 +4,21 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema
 
-from nextsym.schemas.specs import AutoSpec, Averaging, RealSpec, Spec, SpecName, Strict, Variance
+from nextsym.schemas.specs import (
+    AutoSpec,
+    Averaging,
+    EndsChoice,
+    RealSpec,
+    Spec,
+    SpecName,
+    Strict,
+    Variance,
+)
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+ROLLOUTS = 500
 _AUTO = AutoSpec()
+_AUTO_ENDS: EndsChoice = "auto"
 _SYMBOLS = {
     "anyOf": [
         {"type": "string"},
@@ -38,12 +49,18 @@ NamedSpec = Annotated[
         json_schema_input_type=Spec | SpecName,
     ),
 ]
+Keep = Annotated[bool, Field(description="Return a `state_id` to continue from with `after`.")]
+NewRun = Annotated[bool, Field(description="With `after`: the sequence begins a new run.")]
+TopK = Annotated[int, Field(ge=1, description="How many symbols to list.")]
+Horizon = Annotated[int | None, Field(ge=1, description="Also predict this many steps ahead.")]
+PerSymbol = Annotated[bool, Field(description="Also return each symbol's surprise.")]
+Quantiles = Annotated[list[Annotated[float, Field(ge=1e-6, le=1 - 1e-6)]], Field(max_length=100)]
+_ABOUT_TIMES = "With two symbols and a `horizon`: which quantiles of `time_to_next` to give."
 
 
 class DataRequest(Strict):
     """The data, which every request has. Each kind of observation adds its types and its model."""
 
-    sequence: Any
     history: Any
     # A factory keeps the default out of generated clients, which would send it with `after`.
     seed: int = Field(
@@ -53,18 +70,13 @@ class DataRequest(Strict):
         None,
         max_length=128,
         description="A `state_id` to continue from, so that only new data are sent. The state "
-        "fixes the model, the alphabet and the seed.",
+        "fixes the model, the seed, `ends` and a declared alphabet.",
     )
-    new_run: bool = Field(False, description="With `after`: the sequence begins a new run.")
 
 
 class SymbolRequest(DataRequest):
     """The data and the model, which every request about symbols has."""
 
-    sequence: Symbols = Field(
-        description="A string (one symbol a character), or a list of strings or of integers. "
-        "`null` is a missing observation."
-    )
     history: Runs = Field(default_factory=tuple, description=_ABOUT_HISTORY)
     alphabet: Labels = Field(
         None, description="All possible symbols, at least two. Default: those seen."
@@ -73,16 +85,43 @@ class SymbolRequest(DataRequest):
         default_factory=lambda: _AUTO,
         description="An object tagged by `type`, or just the type's name. Default `auto`.",
     )
+    ends: EndsChoice = Field(
+        default_factory=lambda: _AUTO_ENDS,
+        description="true: each earlier run finished where it stops. false: its record was merely "
+        "cut. The default, `auto`, takes runs as finished if where they stop depends on their "
+        "symbols.",
+    )
+
+
+class SequenceRequest(SymbolRequest):
+    """A request about one sequence of symbols."""
+
+    sequence: Symbols = Field(
+        default_factory=tuple,
+        description="A string (one symbol a character), or a list of strings or of integers. "
+        "`null` is a missing observation. It may be left out if there is a `history`.",
+    )
+    new_run: NewRun = False
+
+
+class BatchRequest(SymbolRequest):
+    """A request about many sequences of symbols."""
+
+    sequences: Runs = Field(
+        description="Each is a new run after the same history, and none learns from another."
+    )
 
 
 class RealRequest(DataRequest):
     """The data and the model, which every request about real values has."""
 
     sequence: Values = Field(
+        default_factory=tuple,
         description="Numbers, or vectors of one length. `null` is a missing observation, or a "
-        "missing coordinate. NaN and infinities are refused."
+        "missing coordinate. NaN and infinities are refused.",
     )
     history: RealRuns = Field(default_factory=tuple, description=_ABOUT_HISTORY)
+    new_run: NewRun = False
     states: int | None = Field(
         None, ge=1, description="How many hidden states. Left out, state counts are mixed."
     )
@@ -94,10 +133,7 @@ class RealRequest(DataRequest):
     )
 
 
-Keep = Annotated[bool, Field(description="Return a `state_id` to continue from with `after`.")]
-
-
-class PredictRequest(SymbolRequest):
+class PredictRequest(SequenceRequest):
     """Asks for the distribution of the symbol after the sequence."""
 
     model_config = ConfigDict(
@@ -115,34 +151,70 @@ class PredictRequest(SymbolRequest):
         description="`cesaro` averages the predictions from the last t symbols over t = 1…n, as "
         "the papers do, and `tail` over t = n/2…n. `none` is usually the most accurate.",
     )
-    top_k: int = Field(100, ge=1, description="How many symbols to list.")
-    horizon: int | None = Field(None, ge=1, description="Also predict this many steps ahead.")
+    top_k: TopK = 100
+    horizon: Horizon = None
     rollouts: int = Field(
-        500, ge=2, le=1_000_000, description="How many futures to sample for a long `horizon`."
+        ROLLOUTS, ge=2, le=1_000_000, description="How many futures to sample for a long `horizon`."
     )
+    quantiles: Quantiles = Field(list(QUANTILES), description=_ABOUT_TIMES)
     keep: Keep = False
 
 
-class ScoreRequest(SymbolRequest):
+class ScoreRequest(SequenceRequest):
     """Asks how surprising each symbol of the sequence is, given only what came before it."""
 
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"sequence": "aabaabaabaab", "per_symbol": True}]}
     )
 
-    per_symbol: bool = Field(False, description="Also return each symbol's surprise.")
+    per_symbol: PerSymbol = False
+    finished: bool = Field(False, description="The run stopped here, so score its end too.")
     keep: Keep = False
 
 
-class GenerateRequest(SymbolRequest):
+class GenerateRequest(SequenceRequest):
     """Asks for sampled continuations. With `after`, a `seed` changes only the draws."""
 
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"sequence": "aabaabaabaab", "length": 6, "count": 2}]}
     )
 
-    length: int = Field(20, ge=1, description="How many symbols in each continuation.")
+    length: int = Field(20, ge=1, description="The most symbols in each continuation.")
     count: int = Field(1, ge=1, description="How many continuations.")
+
+
+_RUNS_EXAMPLE: dict[str, Any] = {
+    "history": [["home", "cart", "paid"], ["home", "help"], ["home", "cart", "paid"]],
+    "sequences": [["home", "cart"], ["home", "paid"]],
+}
+
+
+class PredictBatchRequest(BatchRequest):
+    """Asks for the distribution of the symbol after each of many sequences."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [_RUNS_EXAMPLE]})
+
+    top_k: TopK = 100
+    horizon: Horizon = None
+    rollouts: int | None = Field(
+        None,
+        ge=2,
+        le=1_000_000,
+        description="How many futures to sample for a long `horizon`, for each sequence. Default "
+        "500, and past 100 sequences an equal share of 50,000 but at least 16.",
+    )
+    quantiles: Quantiles = Field(list(QUANTILES), description=_ABOUT_TIMES)
+
+
+class ScoreBatchRequest(BatchRequest):
+    """Asks how surprising each of many sequences is."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [_RUNS_EXAMPLE]})
+
+    per_symbol: PerSymbol = False
+    finished: bool | None = Field(
+        None, description="Whether the runs stopped where they do. Default: as the history's did."
+    )
 
 
 class RealPredictRequest(RealRequest):
@@ -162,9 +234,7 @@ class RealPredictRequest(RealRequest):
         description="`cesaro` averages the predictions from the last t values over t = 1…n, as "
         "the paper does, and `tail` over t = n/2…n. `none` is usually the most accurate.",
     )
-    quantiles: list[Annotated[float, Field(ge=1e-6, le=1 - 1e-6)]] = Field(
-        list(QUANTILES), max_length=100, description="Which quantiles to return."
-    )
+    quantiles: Quantiles = Field(list(QUANTILES), description="Which quantiles to return.")
     keep: Keep = False
 
 

@@ -47,66 +47,117 @@ class HorizonStep(Answer):
     """A step ahead, with the steps before it marginalised out. Step 1 is the next symbol."""
 
     step: int
-    distribution: list[SymbolProbability] = Field(description="Most likely first.")
+    distribution: list[SymbolProbability] = Field(
+        description="Most likely first, given that the run lasts this long."
+    )
     other_probability: float = Field(description="The share of the symbols not listed.")
     occurred: list[SymbolProbability] = Field(
         description="Each symbol's chance of having occurred by this step, most likely first."
+    )
+    ended: float | None = Field(
+        description="The chance that the run has stopped before this step's symbol; null if `ends` "
+        "is false."
     )
     standard_error: float | None = Field(
         description="The largest that rollouts leave in this step; null if it is exact."
     )
 
 
-class SymbolResult(Answer):
+class TimeQuantile(Answer):
+    """The steps within which a symbol comes with this probability, or null past the horizon."""
+
+    probability: float
+    steps: int | None
+
+
+class TimeToNext(Answer):
+    """How long until a symbol next comes. One step is the next symbol."""
+
+    symbol: Label
+    median: int | None = Field(description="null if it lies past the horizon.")
+    quantiles: list[TimeQuantile]
+
+
+class _Counted(Answer):
+    unknown_symbols: int = Field(
+        description="How many symbols had a label that was new to the state of `after`, or for an "
+        "entry of a batch new to its history."
+    )
+
+
+class SymbolResult(_Counted):
     """What every result about symbols says about how it was reached."""
 
     alphabet_size: int
     model: Spec = Field(description="The request's, with defaults and choices filled in.")
     method: Method
     components: list[Component] = Field(description="For a mixture, what explains the data.")
+    ends: bool = Field(description="Whether earlier runs were taken as finished, or else as cut.")
     cached_symbols: int = Field(description="How many leading symbols were not recomputed.")
-    unknown_symbols: int = Field(
-        description="With `after` and no declared alphabet: how many symbols of this request were "
-        "new to the state, and counted as missing."
-    )
 
 
-class Prediction(SymbolResult):
-    """The distribution of the next symbol."""
+class PredictionEntry(_Counted):
+    """What is predicted after one sequence."""
 
-    kind: Literal["prediction"]
     distribution: list[SymbolProbability] = Field(
-        description="Most likely first. With no declared alphabet it is conditional on the next "
-        "symbol being one already seen."
+        description="Most likely first. It is conditional on the run going on, and with no "
+        "declared alphabet on the next symbol being one already seen."
     )
     other_probability: float = Field(description="The share of the symbols not listed.")
     novel_probability: float | None = Field(
-        description="With no declared alphabet, the estimated chance of a symbol not yet seen."
+        description="With no declared alphabet, the chance of a symbol not yet seen."
+    )
+    end_probability: float | None = Field(
+        description="The chance that the run stops here; null if `ends` is false."
     )
     entropy_bits: float
-    averaging: Averaging
     standard_error: float | None = Field(description="If sampled, the largest over the symbols.")
-    guarantee: Guarantee | None
     horizon: list[HorizonStep] | None
+    time_to_next: list[TimeToNext] | None = Field(
+        description="With two symbols and a horizon. The one that is slower to come is first."
+    )
+
+
+class Prediction(PredictionEntry, SymbolResult):
+    """The distribution of the next symbol."""
+
+    kind: Literal["prediction"]
+    averaging: Averaging
+    guarantee: Guarantee | None
     state_id: StateId = None
 
 
-class Score(SymbolResult):
+class ScoreEntry(_Counted):
+    """How well one sequence was predicted."""
+
+    p_value: float | None = Field(
+        description="The share of normal runs whose largest surprise is at least this one's; null "
+        "with under 20 earlier runs."
+    )
+    max_surprise_bits: float | None = Field(description="null if nothing was scored.")
+    max_surprise_position: int | None = Field(
+        description="Where that was, from 0. The sequence's length stands for its end."
+    )
+    bits_per_symbol: float = Field(description="A scored end counts as a symbol.")
+    total_bits: float
+    end_bits: float | None = Field(description="The surprise of stopping here, if it was scored.")
+    symbols: int = Field(description="How many were scored. Missing ones are not.")
+    surprise_bits: list[float | None] | None = Field(
+        description="With `per_symbol`: each symbol's −log₂ probability, or null if it is missing. "
+        "Where runs end, that includes the chance of going on."
+    )
+
+
+class Score(ScoreEntry, SymbolResult):
     """How well the sequence was predicted. `history` is learned from but not scored."""
 
     kind: Literal["score"]
-    bits_per_symbol: float
-    total_bits: float
-    symbols: int = Field(description="How many were scored. Missing ones are not.")
-    surprise_bits: list[float | None] | None = Field(
-        description="With `per_symbol`: each symbol's −log₂ probability, or null if it is missing."
-    )
-    alphabet_declared: bool = Field(description="Scores are conditional on the alphabet.")
+    alphabet_declared: bool = Field(description="Scores are conditional on a declared alphabet.")
     state_id: StateId = None
 
 
 class Generation(SymbolResult):
-    """Continuations drawn from the model, each symbol given all before it."""
+    """Continuations drawn from the model, each symbol given all before it, up to any end."""
 
     kind: Literal["generation"]
     continuations: list[list[Label | None]] = Field(

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Label: TypeAlias = str | int
 Averaging: TypeAlias = Literal["none", "tail", "cesaro"]
+EndsChoice: TypeAlias = bool | Literal["auto"]
 Variance: TypeAlias = Literal["learned", "unit"]
 
 Prior = Annotated[

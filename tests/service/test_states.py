@@ -5,10 +5,12 @@ import time
 
 import pytest
 
+import nextsym
 from nextsym_worker.engine import Engine, Submission
 from nextsym_worker.problems import Refusal
 from nextsym_worker.settings import Settings
 from nextsym_worker.storage.shared import Stores
+from tests.answers import assert_alike, visits
 from tests.service.requests import assert_problem, assert_right, bits
 
 HMM = {"type": "hmm", "states": 2, "method": "sampled"}
@@ -45,9 +47,43 @@ def test_a_state_from_a_job_serves_inline_steps_and_further_jobs(server):
     step = {"sequence": "01x", "after": kept["result"]["state_id"]}
     inline = server.http.post("/predict", json=step).json()
     assert kept["id"] and inline["id"] is None and inline["result"]["unknown_symbols"] == 1
-    assert_right(inline["result"], {"sequence": [*text, "0", "1", None], "model": "context"})
+    assert_right(inline["result"], {"sequence": text + "01x", "model": "context"})
     further = server.result(step | {"sequence": text})
     assert_right(further, {"sequence": text * 2, "model": "context"})
+
+
+@pytest.mark.parametrize("model", ["auto", "markov"])
+def test_new_labels_and_runs_reach_another_process(model):
+    (first, second), _ = engines(2)
+    runs = visits(60, new_share=0.1)
+    result = ask(first, history=runs[:30], model=model, keep=True)
+    for index in range(30, 60, 2):
+        engine = (first, second)[index // 6 % 2]
+        result = ask(engine, history=runs[index : index + 2], after=result["state_id"], keep=True)
+    for engine in (first, second):
+        answer = ask(engine, sequence=["p0"], after=result["state_id"])
+        assert_alike(answer, nextsym.predict(["p0"], history=runs, model=model))
+
+
+@pytest.mark.parametrize("kind", ["predict", "score"])
+def test_a_batch_follows_a_state_and_a_large_one_is_a_job(server, kind):
+    history, route = visits(40), f"/{kind}/batch"
+    state_id = server.result({"history": history, "keep": True})["state_id"]
+    for count in (2, 2_000):
+        sequences = visits(count, seed=count) * (1 + count // 500)
+        body = {"sequences": sequences, "after": state_id}
+        job = server.http.post(route, json=body, params={"wait": 60}).json()
+        assert count == 2 or job["id"]
+        expected = getattr(nextsym, f"{kind}_batch")(sequences, history=history)
+        assert_alike(job["result"], expected)
+
+
+def test_real_values_continue_from_a_state(server):
+    first, second = [0.5, 1.5, None, 0.2] * 4, [2.5, 0.1, 0.7]
+    kept = server.result({"sequence": first, "states": 2, "keep": True}, "/score/real")
+    step = {"sequence": second, "after": kept["state_id"], "new_run": True}
+    expected = nextsym.predict_real(second, history=[first], states=2)
+    assert_alike(server.result(step, "/predict/real"), expected)
 
 
 def test_a_state_never_changes(server):

@@ -33,8 +33,18 @@ def _requests() -> Iterator[tuple[str, dict[str, Any]]]:
         data = {"sequence": sequence, "alphabet": sorted(set(sequence)), "model": model}
         yield "predict", {**data, "keep": True, "horizon": 2}
         yield "score", data
+        batch = {
+            "model": model,
+            "history": [sequence] * 2,
+            "sequences": [sequence[:2]],
+            "ends": False,
+        }
+        yield "predict_batch", {**batch, "alphabet": data["alphabet"]}
         if model["type"] != "known_hmm":
             yield "predict", {**data, "averaging": "cesaro"}
+    for kind in ("predict_batch", "score_batch"):  # with an open alphabet, and runs that end
+        yield kind, {"history": [_LETTERS] * 20, "sequences": [_LETTERS, "z"], "ends": True}
+    yield "score", {"history": [_LETTERS] * 20, "sequence": "az", "ends": True, "keep": True}
     nml = {"type": "renewal", "method": "nml"}
     yield "predict", {"sequence": _BITS, "model": nml, "averaging": "cesaro"}
     yield "predict_real", {"sequence": _REALS, "states": 2, "averaging": "cesaro"}

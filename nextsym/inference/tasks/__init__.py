@@ -3,6 +3,7 @@
 from typing import Any
 
 from nextsym.inference.task import Task
+from nextsym.inference.tasks.batch import PredictBatchTask, ScoreBatchTask
 from nextsym.inference.tasks.generate import GenerateTask
 from nextsym.inference.tasks.predict import RealPredictTask, SymbolPredictTask
 from nextsym.inference.tasks.score import RealScoreTask, SymbolScoreTask
@@ -11,6 +12,8 @@ from nextsym.schemas import requests
 TASKS: dict[type[requests.DataRequest], type[Task[Any]]] = {
     requests.PredictRequest: SymbolPredictTask,
     requests.ScoreRequest: SymbolScoreTask,
+    requests.PredictBatchRequest: PredictBatchTask,
+    requests.ScoreBatchRequest: ScoreBatchTask,
     requests.GenerateRequest: GenerateTask,
     requests.RealPredictRequest: RealPredictTask,
     requests.RealScoreRequest: RealScoreTask,

@@ -1,10 +1,10 @@
 """Sampled continuations."""
 
-from nextsym.core.contract import Cost, State, Tick, portion
-from nextsym.core.forecast import Forecast
+from nextsym.core.contract import Cost, Tick, portion
 from nextsym.data.stream import Shape
 from nextsym.inference import horizon
 from nextsym.inference.caching import PrefixCache
+from nextsym.inference.learned import Learned
 from nextsym.inference.task import output_cost
 from nextsym.inference.tasks.observed import SymbolTask
 from nextsym.limits import Limits, check_size
@@ -24,16 +24,17 @@ class GenerateTask(SymbolTask):
         walking = self._walking_cost(shape, self.request.length, self.request.count)
         return self._learning_cost(shape, "predict") + walking + output_cost(self.listed)
 
-    def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, State[Forecast]]:
+    def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, Learned]:
         request = self.request
-        state, cached = self._learn(len(self.stream), cache, portion(tick, 0, 0.5))
+        learned, cached = self._learn(len(self.stream), cache, portion(tick, 0, 0.5))
+        source = horizon.Source(learned.state, learned.ending)
         futures = horizon.generate(
-            state, request.length, request.count, self._draw_seed(), portion(tick, 0.5, 1)
+            source, request.length, request.count, self._draw_seed(), portion(tick, 0.5, 1)
         )
-        labels = [*self.setup.encoding.labels, None]
+        labels = [*self.setup.encoding.names, None, None]
         result = Generation(
             kind="generation",
             continuations=[[labels[code] for code in future] for future in futures],
-            **self._common_fields(state.components(), cached),
+            **self._common_fields(learned, cached),
         )
-        return result, state
+        return result, learned

@@ -1,14 +1,19 @@
 """What all tasks on one kind of observation share."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from nextsym.core.contract import Cost, Purpose
+from nextsym.core.contract import Cost, Purpose, Tick, portion
 from nextsym.data.alphabet import Alphabet
 from nextsym.data.observations import Coordinates
 from nextsym.data.stream import Shape
+from nextsym.errors import InvalidRequest
 from nextsym.inference import horizon
-from nextsym.inference.listing import component_list
+from nextsym.inference.learned import Learned
+from nextsym.inference.listing import Fields, component_list
+from nextsym.inference.predictions import horizon_fields
 from nextsym.inference.task import Task
+from nextsym.schemas.specs import Label
 
 
 class SymbolTask(Task[Alphabet]):
@@ -18,20 +23,40 @@ class SymbolTask(Task[Alphabet]):
     def _walking_cost(self, shape: Shape, steps: int, width: int) -> Cost:
         """Of imagining `width` futures, each `steps` long."""
         model, size = self.setup.model, len(shape.counts)
-        longest = model.cost(shape.lengthened(steps), "score")
+        longest = self._whole_cost(shape.lengthened(steps), "score")
         branches = horizon.branch_count(size, steps, width)
         # Only an exact table is copied whole, once for each fork that is still open.
         copies = min(steps, width.bit_length()) if model.method == "exact" else 0
         seconds = branches * (longest.step_seconds + 2e-5 + 1e-8 * size)
         return Cost(seconds, longest.bytes * copies, 0)
 
-    def _common_fields(self, components: dict[str, float], cached: int) -> dict[str, Any]:
+    def _horizon_cost(self, shape: Shape, steps: int, rollouts: int) -> Cost:
+        size = len(shape.counts)
+        width = rollouts * (4 if horizon.is_enumerated(size, steps, rollouts) else 1)
+        formula = None if self._may_end(shape) else self.setup.model.look_ahead_cost(steps)
+        return (formula or self._walking_cost(shape, steps, width)) + Cost(0, 96 * steps * size, 0)
+
+    def _horizon(
+        self, source: horizon.Source, labels: Sequence[Label], rollouts: int, tick: Tick
+    ) -> Fields:
+        request, seed = self.request, self.setup.seed
+        outlook = horizon.look_ahead(source, request.horizon, rollouts, seed, portion(tick, 0, 0.9))
+        listing_tick = portion(tick, 0.9, 1)
+        return horizon_fields(outlook, labels, request.top_k, request.quantiles, listing_tick)
+
+    def _check_finished(self) -> None:
+        if self.request.finished and self.setup.ends is False:
+            cause = "Records that are cut have no end to score."
+            raise InvalidRequest("finished", cause, "Leave it out, or set `ends` to true.")
+
+    def _common_fields(self, learned: Learned, cached: int) -> dict[str, Any]:
         setup = self.setup
         return {
             "alphabet_size": setup.encoding.size,
             "model": setup.spec,
             "method": setup.model.method,
-            "components": component_list(components, setup.encoding.labels),
+            "components": component_list(learned.state.components(), setup.encoding.names),
+            "ends": learned.ending is not None,
             "cached_symbols": cached,
             "unknown_symbols": self.data.unknown_symbols,
         }
@@ -41,10 +66,10 @@ class RealTask(Task[Coordinates]):
     _number_seconds = 1e-7
     _number_bytes: ClassVar[dict[Purpose, int]] = {"predict": 64, "average": 64, "score": 64}
 
-    def _common_fields(self, components: dict[str, float], cached: int) -> dict[str, Any]:
+    def _common_fields(self, learned: Learned, cached: int) -> dict[str, Any]:
         return {
             **self.setup.spec.model_dump(exclude={"type"}),
             "method": self.setup.model.method,
-            "components": component_list(components),
+            "components": component_list(learned.state.components()),
             "cached_symbols": cached,
         }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nextsym.core.contract import Averageable, Cost, State, Tick, portion
+from nextsym.core.contract import Averageable, Cost, Tick, no_tick, portion
 from nextsym.core.forecast import Forecast
 from nextsym.core.real_forecast import RealForecast
 from nextsym.data.alphabet import Alphabet
@@ -16,8 +16,10 @@ from nextsym.inference import horizon
 from nextsym.inference.averaging import average
 from nextsym.inference.caching import PrefixCache
 from nextsym.inference.guarantee import guarantee
-from nextsym.inference.learned import E
-from nextsym.inference.listing import entropy_bits, horizon_steps, listed, novel_probability
+from nextsym.inference.learned import ENDS, Learned
+from nextsym.inference.listing import component_list, listed
+from nextsym.inference.predictions import good_turing
+from nextsym.inference.setup import E
 from nextsym.inference.task import Task, output_cost
 from nextsym.inference.tasks.observed import RealTask, SymbolTask
 from nextsym.limits import Limits, check_size
@@ -33,7 +35,7 @@ class _PredictTask(Task[E]):
 
     @abstractmethod
     def _result(
-        self, forecast: Any, state: State[Any] | None, common: dict[str, Any], tick: Tick
+        self, forecast: Any, learned: Learned, common: dict[str, Any], tick: Tick
     ) -> Answer: ...
 
     def _check(self, limits: Limits) -> None:
@@ -46,17 +48,26 @@ class _PredictTask(Task[E]):
     def estimate(self, shape: Shape) -> Cost:
         return self._learning_cost(shape, "average" if self.data.averaged else "predict")
 
-    def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, State[Any] | None]:
-        model, averaging = self.setup.model, self.request.averaging
-        state, cached, middle = None, 0, 0.5 if self.steps else 1.0
+    def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, Learned | None]:
         if self.data.averaged:
-            assert isinstance(model, Averageable)
-            forecast, components = average(model, self.stream, averaging, tick)
-        else:
-            state, cached = self._learn(len(self.stream), cache, portion(tick, 0, middle))
-            forecast, components = state.predict(), state.components()
-        common = {"averaging": averaging, **self._common_fields(components, cached)}
-        return self._result(forecast, state, common, portion(tick, middle, 1)), state
+            return self._averaged(tick), None
+        middle = 0.5 if self.steps else 1.0
+        learned, cached = self._learn(len(self.stream), cache, portion(tick, 0, middle))
+        common = {"averaging": self.request.averaging, **self._common_fields(learned, cached)}
+        forecast = learned.state.predict()
+        return self._result(forecast, learned, common, portion(tick, middle, 1)), learned
+
+    def _averaged(self, tick: Tick) -> Answer:
+        model, averaging = self.setup.model, self.request.averaging
+        assert isinstance(model, Averageable)
+        forecast, weights = average(model, self.stream, averaging, tick)
+        learned = Learned.start(self.setup)  # of the ends alone, which are never averaged
+        if self._may_end(self.shape):
+            learned.ends = ENDS.start()
+            learned.ends.absorb(self.stream, portion(tick, 1, 1))
+        common = {"averaging": averaging, **self._common_fields(learned, 0)}
+        common["components"] = component_list(weights, self.setup.encoding.names)
+        return self._result(forecast, learned, common, no_tick)
 
 
 class SymbolPredictTask(_PredictTask[Alphabet], SymbolTask):
@@ -70,35 +81,35 @@ class SymbolPredictTask(_PredictTask[Alphabet], SymbolTask):
         check_size(field, self.listed, limits.output, "listed probabilities")
 
     def estimate(self, shape: Shape) -> Cost:
-        cost = super().estimate(shape)
-        if steps := self.steps:
-            size, width = len(shape.counts), self.request.rollouts
-            width *= 4 if horizon.is_enumerated(size, steps, width) else 1
-            formula = self.setup.model.look_ahead_cost(steps)
-            cost += formula or self._walking_cost(shape, steps, width)
-            cost += Cost(0, 96 * steps * size, 0)
-        return cost + output_cost(12 * self.listed)
+        cost = super().estimate(shape) + output_cost(12 * self.listed)
+        return (
+            cost + self._horizon_cost(shape, self.steps, self.request.rollouts)
+            if self.steps
+            else cost
+        )
 
     def _result(
-        self, forecast: Forecast, state: State[Any] | None, common: dict[str, Any], tick: Tick
+        self, forecast: Forecast, learned: Learned, common: dict[str, Any], tick: Tick
     ) -> Prediction:
-        request, setup, alphabet, steps = self.request, self.setup, self.setup.encoding, None
-        if state and self.steps:
-            outlook = horizon.look_ahead(
-                state, self.steps, request.rollouts, setup.seed, portion(tick, 0, 0.9)
-            )
-            steps = horizon_steps(outlook, alphabet, request.top_k, portion(tick, 0.9, 1))
-        distribution, other = listed(forecast.probabilities, alphabet, request.top_k)
+        request, model, alphabet = self.request, self.setup.model, self.setup.encoding
+        source, novel = horizon.Source(learned.state, learned.ending), forecast.novel
+        end = source.end_probability()
+        if novel is not None:
+            novel *= 1 - end
+        elif not alphabet.declared:
+            novel = good_turing(self.shape)
+        ahead: dict[str, Any] = {"horizon": None, "time_to_next": None}
+        if self.steps:
+            ahead = self._horizon(source, alphabet.names, request.rollouts, tick)
         averaging = request.averaging if self.data.averaged else "none"
         return Prediction(
             kind="prediction",
-            distribution=distribution,
-            other_probability=other,
-            novel_probability=None if alphabet.declared else novel_probability(self.shape),
-            entropy_bits=entropy_bits(forecast.probabilities),
-            standard_error=forecast.standard_error if setup.model.method == "sampled" else None,
-            guarantee=guarantee(setup.model, self.shape, averaging) if alphabet.declared else None,
-            horizon=steps,
+            novel_probability=novel,
+            end_probability=end if source.ends else None,
+            standard_error=forecast.standard_error if model.method == "sampled" else None,
+            guarantee=guarantee(model, self.shape, averaging) if alphabet.declared else None,
+            **listed(forecast.rows[:1], [alphabet.names], request.top_k)[0],
+            **ahead,
             **common,
         )
 
@@ -112,7 +123,7 @@ class RealPredictTask(_PredictTask[Coordinates], RealTask):
         return super().estimate(shape) + merging
 
     def _result(
-        self, forecast: RealForecast, state: State[Any] | None, common: dict[str, Any], tick: Tick
+        self, forecast: RealForecast, learned: Learned, common: dict[str, Any], tick: Tick
     ) -> RealPrediction:
         mixture, units = forecast.merged(LISTED_TERMS), forecast.units
         assert units

@@ -8,6 +8,7 @@ Each process also holds the states that it has lately used, ready to run.
 import json
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import isqrt
 from threading import Lock
@@ -17,6 +18,7 @@ import numpy as np
 from nextsym.data.stream import Arrays, Stream
 from nextsym.inference.caching import CACHE_VERSION
 from nextsym.inference.learned import Learned
+from nextsym.schemas.specs import Label
 from nextsym_worker.problems import ProblemType, Refusal, Unreachable
 from nextsym_worker.settings import MIB, Settings, variable
 from nextsym_worker.storage.packing import as_array
@@ -37,14 +39,18 @@ class _Lineage:
     tail: Stream = field(default_factory=lambda: np.empty(0, np.int32))
     replay_seconds: float = 0.0
     ancestors: tuple[tuple[str, int], ...] = ()  # keys and the lengths of their tails, newest first
+    labels: tuple[Label, ...] = ()  # that the tail added to an open alphabet
 
-    def extended(self, parent: str, added: Stream, seconds: float) -> "_Lineage":
+    def extended(
+        self, parent: str, added: Stream, labels: Sequence[Label], seconds: float
+    ) -> "_Lineage":
         return _Lineage(
             self.snapshot,
             self.snapshot_bytes,
             np.concatenate((self.tail, added)) if len(self.tail) else added,
             self.replay_seconds + seconds,
             ((parent, len(self.tail)), *self.ancestors[: _ANCESTORS - 1]),
+            (*self.labels, *labels),
         )
 
     def is_short(self) -> bool:
@@ -53,13 +59,15 @@ class _Lineage:
         return quick and self.tail.nbytes // 4 <= isqrt(self.snapshot_bytes // 2)
 
     def dump(self) -> Arrays:
-        about = [self.snapshot, self.snapshot_bytes, self.replay_seconds, self.ancestors]
+        about = self.snapshot, self.snapshot_bytes, self.replay_seconds, self.ancestors, self.labels
         return {"lineage": as_array(json.dumps(about).encode()), "tail": self.tail}
 
     @classmethod
     def load(cls, arrays: Arrays) -> "_Lineage":
-        snapshot, size, seconds, ancestors = json.loads(arrays["lineage"].tobytes())
-        return cls(snapshot, size, arrays["tail"], seconds, tuple(map(tuple, ancestors)))
+        snapshot, size, seconds, ancestors, labels = json.loads(arrays["lineage"].tobytes())
+        return cls(
+            snapshot, size, arrays["tail"], seconds, tuple(map(tuple, ancestors)), tuple(labels)
+        )
 
 
 @dataclass(slots=True)
@@ -113,7 +121,10 @@ class States:
         """Store a state that took `seconds` to learn `added` after `parent`. Returns its id."""
         state_id, now = secrets.token_urlsafe(18), time.monotonic()
         key = _key(caller, state_id)
-        lineage = parent.lineage.extended(parent.key, added, seconds) if parent else None
+        lineage, encoding = None, learned.setup.encoding
+        if parent and encoding.keeps_codes(older := parent.learned.setup.encoding):
+            labels = [] if encoding is older else encoding.given[len(older.given) :]
+            lineage = parent.lineage.extended(parent.key, added, labels, seconds)
         if lineage is None or not self._store_tail(key, lineage):
             lineage = self._store_snapshot(key, learned)
         if parent:
@@ -168,8 +179,7 @@ class States:
         held = ((self._open.get(ancestor), done) for ancestor, done in lineage.ancestors)
         start, done = next((pair for pair in held if pair[0]), (None, 0))
         start = start or self._load(lineage.snapshot)
-        learned = start.learned.copy()
-        learned.absorb(lineage.tail[done:])
+        learned = start.learned.replayed(lineage.tail[done:], lineage.labels)
         self._passed(start)
         state = OpenState(key, learned, lineage)
         self._open.put(key, state)
