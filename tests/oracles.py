@@ -162,7 +162,7 @@ class Switching:
         awake = [name for name in parts if name != costly or not joins_at]
         self.weights = _normalised({name: prior[name] for name in awake})
         self.time, self.wakes_at, self.lag = 0, joins_at, 0.0
-        self.changes = []
+        self.run_began, self.review_is_due, self.changes = 0, False, []
 
     def chance(self, symbol):
         return sum(w * self.parts[name].chance(symbol) for name, w in self.weights.items())
@@ -178,7 +178,12 @@ class Switching:
         for name, posterior in _normalised(joint).items():
             self.weights[name] = (1 - share) * posterior + share * prior[name]
             self.parts[name].learn(entry)
-        if self.costly and self.time % 256 == 0:  # reviews grow rarer only past 32,768
+        if entry == NEW_RUN:
+            self.run_began = self.time
+        self.review_is_due |= self.time % 256 == 0  # reviews grow rarer only past 32,768
+        is_early = 0 < self.time - self.run_began < self.run_began // 8
+        if self.costly and self.review_is_due and not is_early:
+            self.review_is_due = False
             self._review()
 
     def _review(self):

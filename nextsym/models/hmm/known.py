@@ -10,6 +10,7 @@ from nextsym.core.compilation import kernel
 from nextsym.core.contract import (
     Averageable,
     BadObservation,
+    Branches,
     Cost,
     Purpose,
     State,
@@ -19,8 +20,9 @@ from nextsym.core.contract import (
     spans,
 )
 from nextsym.core.forecast import Forecast
-from nextsym.data.stream import BREAK, Arrays, Codes, Floats, Shape
+from nextsym.data.stream import BREAK, Arrays, Codes, Floats, Integers, Shape
 from nextsym.errors import InvalidRequest
+from nextsym.models.mixture.branches import branch_in_groups
 from nextsym.schemas.specs import KnownHmmSpec
 
 _ROW_TOLERANCE = 1e-6
@@ -30,6 +32,8 @@ _TERMS_PER_TICK = 1 << 22
 class KnownHmm(Averageable[Forecast]):
     """`start` is (k,), `transition` (k, k) and `emission` (k, ℓ), all linear."""
 
+    _branch_overhead = 0.05
+
     def __init__(self, start: Floats, transition: Floats, emission: Floats) -> None:
         self.transition = transition
         self.emission = emission
@@ -37,6 +41,7 @@ class KnownHmm(Averageable[Forecast]):
             self.log_start = np.log(start)
             self.log_transition = np.log(transition)
             self.log_emission = np.ascontiguousarray(np.log(emission).T)
+        self.symbols_per_tick = max(_TERMS_PER_TICK // (transition.size + 8), 1)
         self.window_block = max(min(_TERMS_PER_TICK // len(start) ** 3, 1 << 16), 1)
 
     @classmethod
@@ -88,6 +93,11 @@ def _rows(field: str, rows: list[list[float]], count: int, size: int, entry: str
     )
 
 
+def _impossible(index: int) -> BadObservation:
+    cause = "The model cannot produce this symbol after those before it."
+    return BadObservation(index, cause, "Check the data, and the zeros in the model.")
+
+
 class _Filter(State[Forecast]):
     def __init__(self, model: KnownHmm, log_belief: Floats) -> None:
         self.model = model
@@ -96,7 +106,7 @@ class _Filter(State[Forecast]):
     def advance(self, stream: Codes, tick: Tick = no_tick) -> Floats:
         model = self.model
         logs = np.zeros(len(stream))
-        for span, _ in spans(len(stream), _TERMS_PER_TICK // (model.transition.size + 8), tick):
+        for span, _ in spans(len(stream), model.symbols_per_tick, tick):
             impossible = _filter(
                 model.log_start,
                 model.log_transition,
@@ -106,14 +116,29 @@ class _Filter(State[Forecast]):
                 logs[span],
             )
             if impossible >= 0:
-                cause = "The model cannot produce this symbol after those before it."
-                fix = "Check the data, and the zeros in the model."
-                raise BadObservation(span.start + impossible, cause, fix)
+                raise _impossible(span.start + impossible)
         return logs
 
     def absorb(self, stream: Codes, tick: Tick = no_tick) -> float:
         # In one piece, so that an impossible symbol's index is in the whole stream.
         return float(self.advance(stream, tick).sum())
+
+    def branch(
+        self, stream: Codes, stops: Integers, forecasts: bool, tick: Tick = no_tick
+    ) -> Branches:
+        group = self.model.symbols_per_tick
+        return branch_in_groups(self, stream, stops, forecasts, tick, self._at_once, group=group)
+
+    def _at_once(self, stream: Codes, stops: Integers, forecasts: bool, _: Tick) -> Branches:
+        model, logs = self.model, np.zeros(len(stream))
+        beliefs = np.tile(self.log_belief, (len(stops), 1))
+        matrices = model.log_start, model.log_transition, model.log_emission
+        if (impossible := _filter_each(*matrices, beliefs, stream, stops, logs)) >= 0:
+            raise _impossible(impossible)
+        if not forecasts:
+            return Branches(logs, logs)
+        rows = np.exp(beliefs)[:, None] @ model.emission
+        return Branches(logs, logs, rows, np.zeros((len(stops), 1)))
 
     def predict(self) -> Forecast:
         return Forecast(np.exp(self.log_belief)[None] @ self.model.emission)
@@ -212,6 +237,29 @@ def _filter(
             log_belief[state] = (
                 log_start[state] if code == BREAK else _log_dot(posterior, into[state])
             )
+    return -1
+
+
+@kernel
+def _filter_each(
+    log_start: Floats,
+    log_transition: Floats,
+    log_emission: Floats,
+    log_beliefs: Floats,
+    codes: Codes,
+    stops: Integers,
+    logs: Floats,
+) -> int:
+    """`_filter` over each piece, which has its own row of the beliefs."""
+    start = 0
+    for piece, stop in enumerate(stops):
+        part = slice(start, stop)
+        impossible = _filter(
+            log_start, log_transition, log_emission, log_beliefs[piece], codes[part], logs[part]
+        )
+        if impossible >= 0:
+            return start + impossible
+        start = stop
     return -1
 
 

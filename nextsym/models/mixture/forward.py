@@ -9,6 +9,7 @@ import numpy as np
 
 from nextsym.core.contract import (
     NO_SHIFT,
+    Branches,
     F,
     State,
     Tick,
@@ -16,15 +17,17 @@ from nextsym.core.contract import (
     no_tick,
     portion,
 )
-from nextsym.data.stream import Arrays, Floats, Stream, Tape, filed_under
+from nextsym.data.stream import Arrays, Floats, Integers, Stream, Tape, filed_under
+from nextsym.models.mixture.branches import GROUP, branch_in_groups
 from nextsym.models.mixture.parts import Parts
-from nextsym.models.mixture.weights import log_total, mix_forward, normalised
+from nextsym.models.mixture.upkeep import SHORT_RUN, Gate, Reviewing, review_after
+from nextsym.models.mixture.weights import log_total, mix_each, mix_forward, normalised
 
 # Bounds the parts × symbols arrays of log probabilities.
 PIECE = 1 << 15
 
 
-class MixtureState(State[F]):
+class MixtureState(Reviewing[F]):
     """The parts' states and their log weights: prior weight times evidence."""
 
     def __init__(self, mixture: Parts[F], states: list[State[F]]) -> None:
@@ -33,46 +36,101 @@ class MixtureState(State[F]):
         self.log_weights = mixture.log_prior.copy()
         self.running = mixture.running_at_start()
         self.position = 0
+        self.reviewed_at = 0
         self.suspended_at = [0] * len(states)
         self.tape = Tape()
         self.reviewing = True
 
-    def advance(self, stream: Stream, tick: Tick = no_tick) -> Floats:
-        return self.advance_charged(stream, tick)[0]
-
-    def advance_charged(self, stream: Stream, tick: Tick = no_tick) -> tuple[Floats, Floats]:
+    def advance_gated(self, stream: Stream, gate: Gate, tick: Tick) -> tuple[Floats, Floats]:
         mixed = np.empty((2, len(stream)))
-        for span, ticks in self._pieces(stream, PIECE, tick):
+        for span, ticks in self._pieces(stream, gate, PIECE, tick):
             piece = stream[span]
             by_part = np.empty((2, len(self.running), len(piece)))
             for row, index in enumerate(self.running):
-                by_part[0, row], by_part[1, row] = self.states[index].advance_charged(
-                    piece, ticks[row]
+                state = self.states[index]
+                by_part[0, row], by_part[1, row] = (
+                    state.advance_gated(piece, gate[span], ticks[row])
+                    if gate is not None and isinstance(state, Reviewing)
+                    else state.advance_charged(piece, ticks[row])
                 )
-            mixed[0, span], mixed[1, span] = self._weigh(by_part[0], by_part[1])
+            mixed[0, span], mixed[1, span] = self._weigh(piece, by_part[0], by_part[1])
         return mixed[0], mixed[1]
 
     def absorb(self, stream: Stream, tick: Tick = no_tick) -> float:
         gain = 0.0
-        for span, ticks in self._pieces(stream, sys.maxsize, tick):
+        for span, ticks in self._pieces(stream, None, sys.maxsize, tick):
             gain -= log_total(self.log_weights.take(self.running))
             for row, index in enumerate(self.running):
                 self.log_weights[index] += self.states[index].absorb(stream[span], ticks[row])
             gain += log_total(self.log_weights.take(self.running))
         return gain
 
-    def _weigh(self, log_probabilities: Floats, charges: Floats) -> tuple[Floats, Floats]:
+    def branch(
+        self, stream: Stream, stops: Integers, forecasts: bool, tick: Tick = no_tick
+    ) -> Branches:
+        longest = self._longest_without_upkeep()
+        return branch_in_groups(
+            self, stream, stops, forecasts, tick, self._branch_parts, longest=longest
+        )
+
+    def _longest_without_upkeep(self) -> int:
+        """The longest piece of a batch that skips reviews."""
+        return self.position // SHORT_RUN if self.mixture.suspension and self.reviewing else GROUP
+
+    def _branching(self, index: int) -> State[F]:
+        """The state from which a part takes pieces for which this mixture holds no review."""
+        state = self.states[index]
+        return state.rollout_copy() if self.mixture.suspension else state
+
+    def _branch_parts(
+        self, stream: Stream, stops: Integers, forecasts: bool, tick: Tick
+    ) -> Branches:
+        ticks = equal_portions(tick, len(self.running))
+        parts = [
+            self._branching(index).branch(stream, stops, forecasts, part_tick)
+            for index, part_tick in zip(self.running, ticks, strict=True)
+        ]
+        logs, charges, log_weights = self._weigh_each(parts, stream, stops)
+        if not forecasts:
+            return Branches(logs, charges)
+        totals = np.logaddexp.reduce(log_weights, axis=2)
+        weights = np.exp(log_weights - totals[:, :, None])
+        rows = np.zeros((1, 1, 1))
+        for column, part in enumerate(parts):
+            assert part.rows is not None
+            rows = rows + part.rows * weights[:, :, column, None]
+        return Branches(logs, charges, rows, totals - totals[:, :1])
+
+    def _weigh_each(
+        self, parts: list[Branches], stream: Stream, stops: Integers
+    ) -> tuple[Floats, Floats, Floats]:
+        """As `_weigh` for each piece, and the log weights after it: (pieces, rows, parts)."""
+        logs, charges, log_weights = mix_each(
+            self.log_weights[self.running],
+            np.array([part.log_probabilities for part in parts]),
+            np.array([part.charges for part in parts]),
+            stops,
+        )
+        shifts = [NO_SHIFT[None] if part.shifts is None else part.shifts for part in parts]
+        return logs, charges, log_weights[:, None] + np.stack(np.broadcast_arrays(*shifts), axis=2)
+
+    def _weigh(
+        self, piece: Stream, log_probabilities: Floats, charges: Floats
+    ) -> tuple[Floats, Floats]:
         """Update the weights over a piece, and return the mixture's own two arrays."""
         mixed = mix_forward(self.log_weights[self.running], log_probabilities, charges)
         self.log_weights[self.running] += charges.sum(axis=1)
         return mixed
 
-    def _pieces(self, stream: Stream, most: int, tick: Tick) -> Iterator[tuple[slice, list[Tick]]]:
+    def _pieces(
+        self, stream: Stream, gate: Gate, most: int, tick: Tick
+    ) -> Iterator[tuple[slice, list[Tick]]]:
         """Cut the stream at reviews, and hold each once the caller has dealt with the piece."""
         done = 0
         while done < len(stream):
-            review = self.mixture.next_review(self.position) if self.reviewing else sys.maxsize
-            size = min(len(stream) - done, most, review - self.position)
+            due = self.mixture.next_review(self.reviewed_at) if self.reviewing else sys.maxsize
+            review = review_after(due - self.position + done, done, gate)
+            size = min(len(stream) - done, most, review - done)
             span = slice(done, done + size)
             piece_tick = portion(tick, span.start / len(stream), span.stop / len(stream))
             yield span, equal_portions(piece_tick, len(self.running))
@@ -80,7 +138,8 @@ class MixtureState(State[F]):
             self.position += size
             if self.mixture.suspension and self.reviewing:
                 self.tape = self.tape.extended(stream[span])
-            if self.position == review:
+            if done == review:
+                self.reviewed_at = self.position
                 self._review(portion(piece_tick, 1, 1))
 
     def _review(self, tick: Tick) -> None:
@@ -137,7 +196,7 @@ class MixtureState(State[F]):
         arrays: Arrays = {
             "log_weights": self.log_weights.copy(),
             "running": np.array(self.running),
-            "positions": np.array([self.position, *self.suspended_at]),
+            "positions": np.array([self.position, self.reviewed_at, *self.suspended_at]),
             "tape": self.tape.read(),
         }
         for index, state in enumerate(self.states):
@@ -148,5 +207,5 @@ class MixtureState(State[F]):
         """Take back all that was dumped apart from the parts' own states."""
         self.log_weights = arrays["log_weights"].copy()
         self.running = arrays["running"].tolist()
-        self.position, *self.suspended_at = arrays["positions"].tolist()
+        self.position, self.reviewed_at, *self.suspended_at = arrays["positions"].tolist()
         self.tape = Tape((arrays["tape"].copy(),) if len(arrays["tape"]) else ())

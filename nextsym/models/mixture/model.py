@@ -4,6 +4,7 @@ It loses at most log(1/weight_j) to part j over a whole sequence. With averaging
 mixed within each window by that window's evidence.
 """
 
+import sys
 from collections.abc import Sequence
 
 from nextsym.core.bounds import Bound
@@ -20,6 +21,7 @@ from nextsym.models.mixture.backward import MixtureWindows
 from nextsym.models.mixture.forward import PIECE, MixtureState
 from nextsym.models.mixture.parts import Part, Parts
 from nextsym.models.mixture.suspension import Suspension
+from nextsym.models.mixture.upkeep import is_long
 
 _SECONDS_PER_TERM = 2e-8
 
@@ -67,6 +69,14 @@ class Mixture(Parts[F], Averageable[F]):
                 step + cost.step_seconds,
             )
         return Cost(seconds, size, step)
+
+    def branch_cost(self, shape: Shape, pieces: int, length: int) -> Cost:
+        if self.next_review(0) < sys.maxsize and is_long(shape, pieces, length):
+            each = super().branch_cost(shape, 1, length // max(pieces, 1))
+            return Cost(pieces * each.seconds, 0, 0)
+        terms = len(self.parts) * (length + pieces * len(shape.counts))
+        costs = (part.model.branch_cost(shape, pieces, length) for part in self.parts)
+        return sum(costs, Cost(terms * _SECONDS_PER_TERM, 0, 0))
 
     def bound(self, length: int) -> Bound | None:
         bound = self.parts[0].model.bound(length)

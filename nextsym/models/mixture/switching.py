@@ -7,6 +7,7 @@ a little. Windows are mixed without switching.
 One costly part may be put to sleep when it falls far behind. It has no weight while it sleeps.
 When the position has doubled it takes up the data from there as a new run, and must earn its
 weight back through the switching share, so a part that is of no use costs only O(√n) symbols.
+These reviews, and the parts' own, wait while a run is short: see `upkeep`.
 """
 
 import sys
@@ -16,12 +17,14 @@ from math import sqrt
 import numpy as np
 
 from nextsym.core.compilation import kernel
-from nextsym.core.contract import Cost, Purpose, State, Tick, no_tick
+from nextsym.core.contract import Branches, Cost, Purpose, State, Tick, no_tick
 from nextsym.core.forecast import Forecast
-from nextsym.data.stream import BREAK, Arrays, Codes, Floats, Shape
+from nextsym.data.stream import BREAK, Arrays, Codes, Floats, Integers, Shape
+from nextsym.models.mixture.branches import GROUP
 from nextsym.models.mixture.forward import MixtureState
 from nextsym.models.mixture.model import Mixture
 from nextsym.models.mixture.parts import Part
+from nextsym.models.mixture.upkeep import SHORT_RUN, Gate, Reviewing, gate_for
 
 _LEAST_REVIEW_GAP = 256
 _PATIENCE = 50.0  # nats, to which √position is added
@@ -54,6 +57,7 @@ class Switching(Mixture[Forecast]):
 
 class _SwitchingState(MixtureState[Forecast]):
     lag = 0.0  # what the last part has lost to the mixture since it last kept up, in nats
+    run_began = 0  # the position after the last break
 
     def __init__(self, mixture: Switching, states: list[State[Forecast]]) -> None:
         super().__init__(mixture, states)
@@ -66,7 +70,34 @@ class _SwitchingState(MixtureState[Forecast]):
         # Switching needs every symbol's probability, so the parts cannot just absorb.
         return State.absorb(self, stream, tick)
 
-    def _weigh(self, log_probabilities: Floats, charges: Floats) -> tuple[Floats, Floats]:
+    def advance_gated(self, stream: Codes, gate: Gate, tick: Tick) -> tuple[Floats, Floats]:
+        own, self.run_began = gate_for(stream, self.position, self.run_began)
+        return super().advance_gated(stream, own if gate is None else own & gate, tick)
+
+    def _longest_without_upkeep(self) -> int:
+        if not self.reviewing:
+            return GROUP
+        shut = self.run_began + self.run_began // SHORT_RUN
+        # A sampled part may have a review of its own at any position.
+        if all(self.mixture.parts[j].model.method != "sampled" for j in self.running):
+            shut = max(shut, self.mixture.next_review(self.reviewed_at))
+        return max(shut - self.position - 1, 0)
+
+    def _branching(self, index: int) -> State[Forecast]:
+        state = self.states[index]
+        return state.rollout_copy() if isinstance(state, Reviewing) else state
+
+    def _weigh_each(
+        self, parts: list[Branches], stream: Codes, stops: Integers
+    ) -> tuple[Floats, Floats, Floats]:
+        logs = np.array([part.log_probabilities for part in parts])
+        log_weights = np.tile(self.log_weights[: len(parts)], (len(stops), 1))
+        mixed = _switch_each(log_weights, self.prior[: len(parts)], logs, self.position, stops)
+        return mixed, mixed, log_weights[:, None]
+
+    def _weigh(
+        self, piece: Codes, log_probabilities: Floats, charges: Floats
+    ) -> tuple[Floats, Floats]:
         running = len(self.running)
         mixed = _switch(
             self.log_weights[:running], self.prior[:running], log_probabilities, self.position
@@ -91,11 +122,12 @@ class _SwitchingState(MixtureState[Forecast]):
         return self.log_weights[None, : len(self.running)]
 
     def dump(self) -> Arrays:
-        return super().dump() | {"lag": np.array([self.lag])}
+        return super().dump() | {"lag": np.array([self.lag]), "began": np.array([self.run_began])}
 
     def restore(self, arrays: Arrays) -> None:
         super().restore(arrays)
         self.lag = float(arrays["lag"][0])
+        self.run_began = int(arrays["began"][0])
 
 
 @kernel
@@ -119,4 +151,18 @@ def _switch(log_weights: Floats, prior: Floats, log_probabilities: Floats, posit
             weights[part] = weights[part] * kept + share * prior[part]
     for part in range(parts):
         log_weights[part] = np.log(weights[part])
+    return mixed
+
+
+@kernel
+def _switch_each(
+    log_weights: Floats, prior: Floats, log_probabilities: Floats, position: int, stops: Integers
+) -> Floats:
+    """`_switch` over each piece, which has its own row of the log weights."""
+    mixed, start = np.empty(log_probabilities.shape[1]), 0
+    for piece, stop in enumerate(stops):
+        found = _switch(log_weights[piece], prior, log_probabilities[:, start:stop], position)
+        for index in range(start, stop):
+            mixed[index] = found[index - start]
+        start = stop
     return mixed

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nextsym.core.compilation import kernel
-from nextsym.data.stream import Floats
+from nextsym.data.stream import Floats, Integers
 
 
 @kernel
@@ -50,3 +50,21 @@ def mix_forward(
         for part in range(parts):
             log_weights[part] -= gains[position]
     return mixed, gains
+
+
+@kernel
+def mix_each(
+    log_weights: Floats, log_probabilities: Floats, charges: Floats, stops: Integers
+) -> tuple[Floats, Floats, Floats]:
+    """`mix_forward` over each piece from the same weights, and the log weights after each."""
+    parts, length = charges.shape
+    mixed, gains, after = np.empty(length), np.empty(length), np.empty((len(stops), parts))
+    start = 0
+    for piece, stop in enumerate(stops):
+        found = mix_forward(log_weights, log_probabilities[:, start:stop], charges[:, start:stop])
+        for index in range(start, stop):
+            mixed[index], gains[index] = found[0][index - start], found[1][index - start]
+        for part in range(parts):
+            after[piece, part] = log_weights[part] + charges[part, start:stop].sum()
+        start = stop
+    return mixed, gains, after

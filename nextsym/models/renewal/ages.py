@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextsym.core.compilation import inlined, kernel
-from nextsym.data.stream import BREAK, MISSING, Codes, Floats
+from nextsym.data.stream import BREAK, MISSING, Codes, Floats, Integers
 
 Ages: TypeAlias = NDArray[np.int64]
 Outcomes: TypeAlias = NDArray[np.int8]
@@ -86,6 +86,29 @@ def follow(stream: Codes, rules: Rules, clock: Floats) -> tuple[Ages, Outcomes, 
         clock[AGE] = 1 if outcome else WAITING if is_lost else age + 1
     ages[-1], outcomes[-1] = int(clock[AGE]), PROBE
     return ages, outcomes, waits
+
+
+@kernel
+def follow_each(
+    stream: Codes, stops: Integers, rules: Rules, clock: Floats
+) -> tuple[Ages, Outcomes, Floats, Floats]:
+    """`follow` over each piece from the same clock, so that a probe ends each piece's trials.
+
+    The waits' probabilities are aligned with the trials. Also returns a wait's hazard after each.
+    """
+    trials = len(stream) + len(stops)
+    ages, outcomes = np.empty(trials, np.int64), np.empty(trials, np.int8)
+    waits, hazards, start = np.ones((2, trials)), np.empty(len(stops)), 0
+    for piece, stop in enumerate(stops):
+        own = clock.copy()
+        own_ages, own_outcomes, own_waits = follow(stream[start:stop], rules, own)
+        for index in range(stop - start + 1):
+            trial = start + piece + index
+            ages[trial], outcomes[trial] = own_ages[index], own_outcomes[index]
+            if index < stop - start:
+                waits[0, trial], waits[1, trial] = own_waits[0, index], own_waits[1, index]
+        hazards[piece], start = wait_hazard(own, rules), stop
+    return ages, outcomes, waits, hazards
 
 
 @kernel

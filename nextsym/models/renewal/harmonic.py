@@ -11,7 +11,7 @@ import numpy as np
 
 from nextsym.core.bounds import Bound, harmonic_regret, renewal_bound
 from nextsym.core.compilation import kernel
-from nextsym.data.stream import Floats, Shape
+from nextsym.data.stream import Floats, Integers, Shape
 from nextsym.models.renewal.ages import EVENT, QUIET, Ages, Outcomes, Rules
 from nextsym.models.renewal.model import HazardModel
 
@@ -29,6 +29,9 @@ class Harmonic(HazardModel):
 
     def learn(self, table: Floats, ages: Ages, outcomes: Outcomes) -> tuple[Floats, Floats]:
         return _learn(table, ages, outcomes)
+
+    def learn_each(self, table: Floats, ages: Ages, outcomes: Outcomes, stops: Integers) -> Floats:
+        return _learn_each(table, ages, outcomes, stops)
 
     def trial_seconds(self, shape: Shape) -> float:
         return 2e-8
@@ -95,3 +98,14 @@ def _record(table: Floats, rows: int, length: float, ended: int) -> int:
     table[row, _ENDED] += ended
     table[row, _REACHED] += 1
     return rows
+
+
+@kernel
+def _learn_each(table: Floats, ages: Ages, outcomes: Outcomes, stops: Integers) -> Floats:
+    hazards, start = np.empty(len(ages)), 0
+    for stop in stops:
+        found = _learn(table, ages[start:stop], outcomes[start:stop])[1]
+        for trial in range(start, stop):
+            hazards[trial] = found[trial - start]
+        start = stop
+    return hazards

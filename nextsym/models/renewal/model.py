@@ -7,9 +7,20 @@ from typing import Self
 
 import numpy as np
 
-from nextsym.core.contract import Averageable, Cost, Purpose, State, Tick, Windows, no_tick, spans
+from nextsym.core.contract import (
+    Averageable,
+    Branches,
+    Cost,
+    Purpose,
+    State,
+    Tick,
+    Windows,
+    no_tick,
+    spans,
+)
 from nextsym.core.forecast import Forecast
-from nextsym.data.stream import Arrays, Floats, Shape, Stream
+from nextsym.data.stream import Arrays, Floats, Integers, Shape, Stream
+from nextsym.models.mixture.branches import branch_in_groups
 from nextsym.models.renewal.ages import (
     AGE,
     CLOCK_SIZE,
@@ -18,6 +29,7 @@ from nextsym.models.renewal.ages import (
     Rules,
     backward_clocks,
     follow,
+    follow_each,
     rewind,
     settle,
     wait_hazard,
@@ -37,8 +49,19 @@ def event_forecast(event: int, hazards: Floats, weights: Floats) -> Forecast:
     return Forecast(rows)
 
 
+def event_branches(event: int, logs: Floats, hazards: Floats | None) -> Branches:
+    """From the log probabilities as predicted and as charged, and the hazard after each piece."""
+    if hazards is None:
+        return Branches(logs[0], logs[-1])
+    rows = np.empty((len(hazards), 1, 2))
+    rows[:, 0, event], rows[:, 0, 1 - event] = hazards, 1 - hazards
+    return Branches(logs[0], logs[-1], rows, np.zeros((len(hazards), 1)))
+
+
 class HazardModel(Averageable[Forecast]):
     """Subclasses keep what they learn in one small *table*, whatever the length of the data."""
+
+    _branch_overhead = 0.1  # each piece copies the table
 
     def __init__(self, rules: Rules, empty_table: Floats) -> None:
         self.rules = rules
@@ -48,6 +71,10 @@ class HazardModel(Averageable[Forecast]):
     @abstractmethod
     def learn(self, table: Floats, ages: Ages, outcomes: Outcomes) -> tuple[Floats, Floats]:
         """A new table, and the hazard predicted at each trial: NaN at those passed over."""
+
+    @abstractmethod
+    def learn_each(self, table: Floats, ages: Ages, outcomes: Outcomes, stops: Integers) -> Floats:
+        """The hazards of `learn` for each piece of the trials, all from the same table."""
 
     @abstractmethod
     def trial_seconds(self, shape: Shape) -> float:
@@ -96,6 +123,20 @@ class HazardState(State[Forecast]):
         for span, _ in spans(len(stream), _PIECE, tick):
             gain += float(np.log(self._learn(stream[span])[1]).sum())
         return gain
+
+    def branch(
+        self, stream: Stream, stops: Integers, forecasts: bool, tick: Tick = no_tick
+    ) -> Branches:
+        return branch_in_groups(self, stream, stops, forecasts, tick, self._at_once)
+
+    def _at_once(self, stream: Stream, stops: Integers, forecasts: bool, _: Tick) -> Branches:
+        rules, probes = self.model.rules, stops + np.arange(len(stops))
+        ages, outcomes, probabilities, waiting = follow_each(stream, stops, rules, self.clock)
+        hazards = self.model.learn_each(self.table, ages, outcomes, probes + 1)
+        settle(ages, outcomes, hazards, probabilities)
+        logs = np.log(np.delete(probabilities, probes, axis=1))
+        after = np.where(ages[probes] > 0, hazards[probes], waiting)
+        return event_branches(rules.event, logs, after if forecasts else None)
 
     def _learn(self, piece: Stream) -> Floats:
         """Each entry's probability, as predicted and as charged."""

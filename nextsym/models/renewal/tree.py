@@ -16,7 +16,7 @@ from math import log2
 import numpy as np
 
 from nextsym.core.compilation import inlined, kernel
-from nextsym.data.stream import Floats, Shape
+from nextsym.data.stream import Floats, Integers, Shape
 from nextsym.models.renewal.ages import PROBE, Ages, Outcomes, Rules
 from nextsym.models.renewal.model import HazardModel
 
@@ -46,6 +46,9 @@ class HazardTree(HazardModel):
 
     def learn(self, table: Floats, ages: Ages, outcomes: Outcomes) -> tuple[Floats, Floats]:
         return _learn(table, ages, outcomes, _prior_table(), _SPINE_STOP)
+
+    def learn_each(self, table: Floats, ages: Ages, outcomes: Outcomes, stops: Integers) -> Floats:
+        return _learn_each(table, ages, outcomes, stops, _prior_table(), _SPINE_STOP)
 
     def trial_seconds(self, shape: Shape) -> float:
         mean_gap = (shape.length + 1) / (shape.counts[self.rules.event] + 1)
@@ -138,3 +141,21 @@ def _learn(
             hazard = _visit(table, _STARTS[spine], hazard, outcome)
         hazards[trial] = _visit(table, _TOP, hazard, outcome)
     return table, hazards
+
+
+@kernel
+def _learn_each(
+    table: Floats,
+    ages: Ages,
+    outcomes: Outcomes,
+    stops: Integers,
+    priors: Floats,
+    spine_stop: float,
+) -> Floats:
+    hazards, start = np.empty(len(ages)), 0
+    for stop in stops:
+        found = _learn(table, ages[start:stop], outcomes[start:stop], priors, spine_stop)[1]
+        for trial in range(start, stop):
+            hazards[trial] = found[trial - start]
+        start = stop
+    return hazards

@@ -109,11 +109,13 @@ class Schedule:
             stop = min(3 * start + _SHORT, length)
             middle = int(sqrt((start + _HEAD_START) * (stop + _HEAD_START))) - _HEAD_START
             seconds += (self._earned(stop) - self._earned(start)) * self._refresh_seconds(middle)
-            seconds += (stop - start) * (
-                _STEP_OVERHEAD + self.particles(start) * self._step_seconds
-            )
+            seconds += (stop - start) * self.track_seconds(start)
             start = stop
         return _MARGIN * (seconds + _SAVED_AT_MOST * self._refresh_seconds(length))
+
+    def track_seconds(self, position: int) -> float:
+        """To reweight the particles by one observation."""
+        return _STEP_OVERHEAD + self.particles(position) * self._step_seconds
 
     def _refresh_seconds(self, position: int) -> float:
         # Each sweep of long data filters it twice, and one more filter ends the refresh.

@@ -1,5 +1,6 @@
 """The sampler as a model, and its state as it runs forward."""
 
+import sys
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from nextsym.core.contract import (
     Averageable,
+    Branches,
     Cost,
     F,
     Purpose,
@@ -16,16 +18,19 @@ from nextsym.core.contract import (
     no_tick,
     portion,
 )
-from nextsym.data.stream import MISSING, Arrays, Floats, Shape, Stream, Tape, marks
+from nextsym.data.stream import MISSING, Arrays, Floats, Integers, Shape, Stream, Tape, marks
 from nextsym.models.hmm.sampled.effort import Ration
 from nextsym.models.hmm.sampled.gibbs import PIECE
 from nextsym.models.hmm.sampled.lanes import WIDTH
-from nextsym.models.hmm.sampled.particles import ROWS, Particles, row_weights
-from nextsym.models.hmm.sampled.paths import track
+from nextsym.models.hmm.sampled.particles import POOLED, POPULATIONS, ROWS, Particles, row_weights
+from nextsym.models.hmm.sampled.paths import track, track_each
 from nextsym.models.hmm.sampled.sampler import Sampler
 from nextsym.models.hmm.sampled.windows import BLOCK, HELD_BYTES, SampledWindows
+from nextsym.models.mixture.branches import GROUP, branch_in_groups
+from nextsym.models.mixture.upkeep import SHORT_RUN, Gate, Reviewing, is_long, review_after
 
 _NO_TRAIL = np.empty((0, 0, WIDTH))
+_CELLS_IN_A_GROUP = 1 << 28  # of particles, over all the symbols and pieces
 _WHOLE = np.ones((ROWS, 1))
 
 
@@ -67,9 +72,17 @@ class SampledHmm(Averageable[F]):
             size += HELD_BYTES + 16 * min(length, BLOCK) * schedule.most_particles()
         return Cost(seconds, size, 5e-5 + 3e-9 * schedule.particles(length) * schedule.cells)
 
+    def branch_cost(self, shape: Shape, pieces: int, length: int) -> Cost:
+        schedule, position = self._sampler.schedule, shape.length + shape.breaks
+        if is_long(shape, pieces, length):
+            each = super().branch_cost(shape, 1, length // max(pieces, 1))
+            return Cost(pieces * each.seconds, 0, 0)
+        forecast = 1e-6 + 3e-10 * schedule.particles(position) * schedule.cells
+        return Cost(length * schedule.track_seconds(position) + pieces * forecast, 0, 0)
+
 
 @dataclass(slots=True)
-class _State(State[F]):
+class _State(Reviewing[F]):
     sampler: Sampler[F]
     ration: Ration
     tape: Tape
@@ -83,7 +96,7 @@ class _State(State[F]):
             self.drawn = self.sampler.from_prior()
         return self.drawn
 
-    def advance(self, stream: Stream, tick: Tick = no_tick) -> Floats:
+    def advance_gated(self, stream: Stream, gate: Gate, tick: Tick) -> tuple[Floats, Floats]:
         stream = _for_kernels(stream)
         marked = marks(stream)
         gains = np.empty(len(stream))
@@ -91,17 +104,48 @@ class _State(State[F]):
         if len(stream):
             self.tape = self.tape.extended(stream)
         while done < len(stream):
-            review = self.ration.review - first if self.refreshes else np.inf
-            stop = int(min(review, len(stream), done + PIECE))
+            due = self.ration.review - first if self.refreshes else sys.maxsize
+            review = review_after(due, done, gate)
+            stop = min(review, len(stream), done + PIECE)
             part, particles = slice(done, stop), self.particles
             moving = (particles.ahead, particles.weights, gains[part], _NO_TRAIL)
             track(stream[part], marked[part], particles.transitions, particles.emissions, *moving)
             if stop == review:
+                self.ration = replace(self.ration, review=first + stop)
                 self._review(portion(tick, done / len(stream), stop / len(stream)))
             done = stop
             tick(done / len(stream))
         gains[marked == MISSING] = 0.0
-        return gains
+        return gains, gains
+
+    def branch(
+        self, stream: Stream, stops: Integers, forecasts: bool, tick: Tick = no_tick
+    ) -> Branches:
+        """A short piece makes no refresh, even where a copy that advanced over it would."""
+        position, schedule = len(self.tape), self.sampler.schedule
+        longest = max(position // SHORT_RUN, self.ration.review - position - 1)
+        group = min(_CELLS_IN_A_GROUP // (schedule.particles(position) * schedule.cells) + 1, GROUP)
+        longest = longest if self.refreshes else group
+        return branch_in_groups(
+            self, stream, stops, forecasts, tick, self._track_each, longest=longest, group=group
+        )
+
+    def _track_each(self, stream: Stream, stops: Integers, forecasts: bool, _: Tick) -> Branches:
+        particles, marked = self.particles, marks(stream)
+        gains = np.empty(len(stream))
+        size = particles.emissions.shape[1]
+        masses = np.zeros((len(stops) * forecasts, POPULATIONS, size))
+        matrices = particles.transitions, particles.emissions
+        track_each(
+            stream, marked, stops, *matrices, particles.ahead, particles.weights, gains, masses
+        )
+        gains[marked == MISSING] = 0.0
+        if not forecasts:
+            return Branches(gains, gains)
+        pooled = POOLED @ masses
+        totals = pooled.sum(axis=2)
+        shifts = particles.offsets + np.log(totals)
+        return Branches(gains, gains, pooled / totals[:, :, None], shifts - shifts[:, :1])
 
     def _review(self, tick: Tick) -> None:
         previous = self.ration.refreshed

@@ -8,7 +8,7 @@ precision, since they only choose paths; `track`, whose numbers are reported, ru
 import numpy as np
 
 from nextsym.core.compilation import kernel
-from nextsym.data.stream import BREAK, Codes, Floats, Stream
+from nextsym.data.stream import BREAK, Codes, Floats, Integers, Stream
 from nextsym.models.hmm.sampled.emissions import tally, weigh
 from nextsym.models.hmm.sampled.lanes import (
     WIDTH,
@@ -239,3 +239,49 @@ def track(
         if len(trail):
             for block in range(blocks):
                 store(trail, (t, block), load(weights, (block,)))
+
+
+@kernel
+def track_each(
+    stream: Stream,
+    marks: Codes,
+    stops: Integers,
+    transitions: LaneArray,
+    emissions: LaneArray,
+    ahead: LaneArray,
+    weights: LaneArray,
+    gains: Floats,
+    masses: Floats,
+) -> None:
+    """`track` over each piece from the same particles, which stay as they are.
+
+    Unless it is empty, `masses[piece, population]` gains that population's weight on each symbol.
+    """
+    no_trail, start = np.empty((0, 0, WIDTH)), 0
+    for piece, stop in enumerate(stops):
+        moved, weighed = ahead.copy(), weights.copy()
+        part = slice(start, stop)
+        track(
+            stream[part], marks[part], transitions, emissions, moved, weighed, gains[part], no_trail
+        )
+        if len(masses):
+            _add_masses(emissions, moved, weighed, masses[piece])
+        start = stop
+
+
+@kernel
+def _add_masses(emissions: LaneArray, ahead: LaneArray, weights: LaneArray, masses: Floats) -> None:
+    blocks, symbols, states, _ = emissions.shape
+    chances = np.empty((blocks, WIDTH))
+    by_population = chances.reshape(len(masses), -1)
+    for symbol in range(symbols):
+        for block in range(blocks):
+            chance = double(0.0)
+            for state in range(states):
+                chance += load(emissions, (block, symbol, state)) * load(ahead, (block, state))
+            store(chances, (block,), chance * load(weights, (block,)))
+        for population in range(len(masses)):
+            mass = 0.0
+            for particle in range(by_population.shape[1]):
+                mass += by_population[population, particle]
+            masses[population, symbol] += mass

@@ -29,6 +29,13 @@ class StateCounts(Mixture[F]):
         super().__init__([*self._rungs, *others], suspension)
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
-        """As if every count that may run by this length did."""
-        may_run = bisect_right(self._opens, max(shape.length + shape.breaks, FIRST_REVIEW))
-        return Mixture([*self._rungs[:may_run], *self._others]).cost(shape, purpose)
+        return self._may_run(shape).cost(shape, purpose)
+
+    def branch_cost(self, shape: Shape, pieces: int, length: int) -> Cost:
+        may_run = self._may_run(shape.lengthened(length // max(pieces, 1)))
+        return may_run.branch_cost(shape, pieces, length)
+
+    def _may_run(self, shape: Shape) -> Mixture[F]:
+        """Costs are as if every count that may run by this length did."""
+        count = bisect_right(self._opens, max(shape.length + shape.breaks, FIRST_REVIEW))
+        return Mixture([*self._rungs[:count], *self._others])
