@@ -36,8 +36,8 @@ CONTEXTS = len(_PARENT)
 _LEAST_LENGTH = np.array([1, 1, 1, 2, 3, 4, 1, 4, 1, 1, 1])
 _SHORT_RUN, _FEW_ENTRIES = 64, 1 << 14
 _FIRST_WEIGHT = np.array([1, 1, 0.6, 0.4, 0.3, 0.3, 0.0, 0.2, 0.2, 0.2, 0.3])
-_PRIOR_RUNS = 1.0
-_RATE = 0.1
+_PRIOR = 0.5
+_RATE = 0.15
 _INERTIA = 1.0
 _MOST_LOG_ODDS = 30.0
 
@@ -144,8 +144,8 @@ def _log_odds(
         refined |= (is_early or slot["stops"] > 0 or (is_short and count > 1)) << context
         if count == 0:
             continue
-        # The parent counts for enough entries to hold `_PRIOR_RUNS` of its rarer outcome.
-        prior = _PRIOR_RUNS / np.sqrt(min(found[parent, _STOP], found[parent, _GO]))
+        # The parent counts for enough entries to hold `_PRIOR` of its rarer outcome.
+        prior = _PRIOR / min(found[parent, _STOP], found[parent, _GO])
         stops = slot["stops"] + prior * found[parent, _STOP]
         goes = slot["goes"] + prior * found[parent, _GO]
         share = 1 / (stops + goes)

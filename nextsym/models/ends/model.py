@@ -6,7 +6,8 @@ smooths its counts towards the hazard h of a coarser *parent*, and the answer is
     logit P(stop) = logit h(no context) + Σ weight · (logit h(context) − logit h(parent))
 
 The weights are shared by contexts of like kind and counts, and follow the gradient of the log loss.
-A context is counted only once its parent has seen a stop, so long runs take little memory.
+Deep into a run, a context is counted only if its parent has seen a stop, so that long runs take
+little memory.
 """
 
 import numpy as np
@@ -24,8 +25,9 @@ _RUN = kernels.fresh_run()
 _ENTRIES_PER_TICK = 1 << 17
 # A longer piece of a branch is worth a copy of the state.
 _LONGEST_SHORT_PIECE = 1 << 12
-_ENTRY_SECONDS = 2e-7
+_ENTRY_SECONDS = 2.5e-7
 _STEP_SECONDS = 1.5e-5
+_VERDICT_SECONDS = 1.5e-7  # for each symbol of the alphabet
 
 
 class Ends(Model[Forecast]):
@@ -43,8 +45,8 @@ class Ends(Model[Forecast]):
         entries, symbols = shape.length + shape.breaks, len(shape.counts)
         # Finer contexts are kept only under those that have seen a stop.
         contexts = min(3 * entries, symbols + 3 * shape.breaks * symbols + 4096 * shape.breaks)
-        memory = table_bytes(contexts, kernels.SLOT) + 8 * entries + 100 * symbols
-        return Cost(entries * _ENTRY_SECONDS, memory, _STEP_SECONDS)
+        memory = table_bytes(contexts, kernels.SLOT) + 8 * entries + 400 * symbols
+        return Cost(entries * _ENTRY_SECONDS + symbols * _VERDICT_SECONDS, memory, _STEP_SECONDS)
 
     def branch_cost(self, shape: Shape, pieces: int, length: int) -> Cost:
         seconds = _STEP_SECONDS + 1.5 * _ENTRY_SECONDS * (length + pieces)

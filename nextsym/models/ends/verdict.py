@@ -1,10 +1,12 @@
 """Whether runs finished or were cut, judged from the last entries of those that are closed.
 
-Runs finished if either test finds that stopping depends on the symbol before.
+Runs finished if any of three tests finds that stopping depends on the symbol before.
 
 - *Final symbols*: the last symbol explains most of the uncertainty about where runs stop.
-- *Last steps*: in a cut record the last step enters each symbol as often as it leaves it, even if
-  units differ or drift. Runs of one length are not tested so, since a cycle would pass.
+- *Uneven hazards*: runs stop after some symbols more often than their positions would lead one to
+  expect. As in a log-rank test only like positions are compared, so records may start oddly or
+  drift. Runs of one length give nothing to compare.
+- *An exit*: likewise, but for one symbol, however rare, after which nearly every run stops.
 
 Each is a Bayes factor with a least effect. Both depend on counts alone, not on the runs' order.
 """
@@ -16,42 +18,47 @@ from typing import Self
 import numpy as np
 
 from nextsym.core.compilation import inlined, kernel
-from nextsym.data.stream import BREAK, MISSING, Arrays, Codes, Integers
+from nextsym.data.stream import BREAK, MISSING, Arrays, Codes, Floats, Integers
 
 # How many of a run's last entries are counted.
 _TAIL = 64
-# Columns of the tally, which has a row for each symbol. A run's first entry is counted apart,
-# since cut records often start in a way of their own.
-_STOPS, _GOES, _FIRST_STOPS, _FIRST_GOES, _ENTERED, _LEFT = range(6)
-# What is kept beside it: the open run's length, the extremes of the closed ones', and the answer.
-_LENGTH, _SHORTEST, _LONGEST, _FINISHED = range(4)
+# Positions are pooled into bands, which end at these.
+_BAND_ENDS = np.array([1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 23, 32, 45, 64, 90, 128, 256])
+_BANDS = len(_BAND_ENDS) + 1
+_BAND_OF = np.searchsorted(_BAND_ENDS, np.arange(_BAND_ENDS[-1] + 2))
+# The tally has a column for each symbol. Its rows are the entries in each band, the stops, and the
+# stops at a run's first entry.
+_STOPS, _FIRST_STOPS, _ROWS = range(_BANDS, _BANDS + 3)
+# The facts are the stops in each band, the open run's length, the extremes of the closed ones'
+# lengths, and the answer.
+_LENGTH, _SHORTEST, _LONGEST, _FINISHED, _FACTS = range(_BANDS, _BANDS + 5)
 
-_LEAST_LOG_FACTOR = 4.0
+_LEAST_LOG_FACTOR = 3.0
 _LEAST_EXPLAINED = 0.7
-_LEAST_NATS_A_STEP = 0.01
-_CONCENTRATIONS = (1.0, 8.0, 64.0)
+_LEAST_NATS_A_RUN = 0.005
+# Of the Gamma prior on a symbol's hazard as a multiple of what its positions have.
+_SHAPES = (0.3, 1.5, 8.0, 40.0)
+_LEAST_EXIT_HAZARD = 0.8
+_EXIT_STOPS, _EXIT_GOES = 1.0, 0.2  # the Beta prior on an exit's hazard
 
 
 @kernel
-def _count(codes: Codes, start: int, tally: Integers, facts: Integers) -> None:
+def _count(codes: Codes, start: int, tally: Codes, facts: Integers) -> None:
     """Tally the runs that close from `start` on. Before it lies the open run's tail."""
     for position in range(start, len(codes)):
         length = facts[_LENGTH]
         facts[_LENGTH] = 0 if codes[position] == BREAK else length + 1
-        if codes[position] != BREAK or length == 0:
+        if codes[position] != BREAK or length == 0 or codes[position - 1] == MISSING:
             continue
         facts[_SHORTEST] = min(facts[_SHORTEST], length)
         facts[_LONGEST] = max(facts[_LONGEST], length)
-        last = codes[position - 1]
-        if last == MISSING:
-            continue
-        for back in range(1, min(length, _TAIL) + 1):
-            if codes[position - back] != MISSING:
-                column = (_FIRST_STOPS if back == length else _STOPS) + (back > 1)
-                tally[codes[position - back], column] += 1
-        if length > 2 and codes[position - 2] != last and codes[position - 2] != MISSING:
-            tally[last, _ENTERED] += 1
-            tally[codes[position - 2], _LEFT] += 1
+        facts[_BAND_OF[min(length, len(_BAND_OF) - 1)]] += 1
+        tally[_STOPS, codes[position - 1]] += 1
+        tally[_FIRST_STOPS, codes[position - 1]] += length == 1
+        for back in range(min(length, _TAIL)):
+            code = codes[position - 1 - back]
+            if code != MISSING:
+                tally[_BAND_OF[min(length - back, len(_BAND_OF) - 1)], code] += 1
 
 
 @inlined
@@ -59,61 +66,86 @@ def _log_beta(one: float, other: float) -> float:
     return lgamma(one) + lgamma(other) - lgamma(one + other)
 
 
+@inlined
+def _nats(stops: float, entries: float) -> float:
+    """What the stops and goes cost at their own rate."""
+    if stops == 0 or stops == entries:
+        return 0.0
+    return -stops * log(stops / entries) - (entries - stops) * log(1 - stops / entries)
+
+
 @kernel
-def _log_evidence(hits: Integers, misses: Integers, mean: float, concentration: float) -> float:
-    """If each symbol has its own rate, drawn from a Beta distribution."""
-    one, other = mean * concentration, (1 - mean) * concentration
-    total, prior = 0.0, _log_beta(one, other)
-    for symbol in range(len(hits)):
-        if hits[symbol] + misses[symbol]:
-            total += _log_beta(hits[symbol] + one, misses[symbol] + other) - prior
-    return total
-
-
-def _entropy(hits: Integers, misses: Integers) -> float:
-    """In nats, of all the events together, at each symbol's own rate."""
-    counts = np.array((hits, misses))
-    shares = np.maximum(counts, 1) / np.maximum(counts.sum(axis=0), 1)
-    return -float((counts * np.log(shares)).sum())
-
-
-def _has_final_symbols(stops: Integers, goes: Integers) -> bool:
-    all_stops, all_goes = int(stops.sum()), int(goes.sum())
-    if not all_stops or not all_goes:
+def _has_final_symbols(stops: Integers, entries: Integers) -> bool:
+    pooled, left = _nats(stops.sum(), entries.sum()), 0.0
+    for symbol in range(len(stops)):
+        left += _nats(stops[symbol], entries[symbol])
+    if left >= (1 - _LEAST_EXPLAINED) * pooled:
         return False
-    pooled = _entropy(np.array([all_stops]), np.array([all_goes]))
-    if _entropy(stops, goes) > (1 - _LEAST_EXPLAINED) * pooled:
+    # Each symbol's hazard has a Beta prior that is worth one entry at the pooled rate.
+    rate, log_factor = stops.sum() / entries.sum(), pooled
+    for symbol in range(len(stops)):
+        goes = entries[symbol] - stops[symbol]
+        log_factor += _log_beta(stops[symbol] + rate, goes + 1 - rate) - _log_beta(rate, 1 - rate)
+    # Many symbols that were each seen once would explain everything, but earn little.
+    return log_factor > max(_LEAST_LOG_FACTOR, 0.3 * pooled)
+
+
+@kernel
+def _has_uneven_hazards(stops: Integers, expected: Floats) -> bool:
+    """Each symbol's stops are taken as Poisson."""
+    for shape in _SHAPES:
+        log_factor = 0.0
+        for symbol in range(len(stops)):
+            log_factor += expected[symbol]
+            log_factor -= (stops[symbol] + shape) * log(1 + expected[symbol] / shape)
+            if stops[symbol]:
+                log_factor += lgamma(stops[symbol] + shape) - lgamma(shape)
+                log_factor -= stops[symbol] * log(shape)
+        if log_factor > _LEAST_LOG_FACTOR + _LEAST_NATS_A_RUN * stops.sum():
+            return True
+    return False
+
+
+@kernel
+def _has_an_exit(stops: Integers, entries: Integers, expected: Floats) -> bool:
+    candidates = np.count_nonzero(entries)
+    for symbol in range(len(stops)):
+        if stops[symbol] > max(_LEAST_EXIT_HAZARD * entries[symbol], expected[symbol] + 1):
+            goes, rate = entries[symbol] - stops[symbol], expected[symbol] / entries[symbol]
+            as_exit = _log_beta(stops[symbol] + _EXIT_STOPS, goes + _EXIT_GOES)
+            as_exit -= _log_beta(_EXIT_STOPS, _EXIT_GOES) + log(candidates)
+            if as_exit - stops[symbol] * log(rate) - goes * log(1 - rate) > _LEAST_LOG_FACTOR:
+                return True
+    return False
+
+
+def _are_finished(tally: Codes, facts: Integers) -> bool:
+    bands, stops = tally[:_BANDS], tally[_STOPS].astype(np.int64)
+    entries = bands.sum(axis=0)
+    if _has_final_symbols(stops, entries):
+        return True
+    if facts[_SHORTEST] >= facts[_LONGEST]:
         return False
-    mean = all_stops / (all_stops + all_goes)
-    gain = _log_evidence(stops, goes, mean, 1.0) + pooled
-    return gain > max(_LEAST_LOG_FACTOR, 0.3 * pooled)
-
-
-def _last_steps_lean(entered: Integers, left: Integers) -> bool:
-    steps = int(entered.sum())
-    evidence = max(_log_evidence(entered, left, 0.5, each) for each in _CONCENTRATIONS)
-    return evidence + 2 * steps * log(2) > 1.5 * _LEAST_LOG_FACTOR + _LEAST_NATS_A_STEP * steps
-
-
-def _are_finished(tally: Integers, lengths_vary: bool) -> bool:
-    stops, goes, first_stops, first_goes, entered, left = np.ascontiguousarray(tally.T)
+    expected = (facts[:_BANDS] / np.maximum(bands.sum(axis=1), 1)) @ bands
     return (
-        (lengths_vary and _last_steps_lean(entered, left))
-        or _has_final_symbols(stops + first_stops, goes + first_goes)
-        or (lengths_vary and _has_final_symbols(stops, goes))
+        _has_uneven_hazards(stops, expected)
+        or _has_an_exit(stops, entries, expected)
+        # Runs that stop at once, as many visits do, would hide the final symbols of the others.
+        or _has_final_symbols(stops - tally[_FIRST_STOPS], entries - bands[0])
     )
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    tally: Integers
+    tally: Codes
     facts: Integers
     tail: Codes  # the stream's last entries
 
     @classmethod
     def start(cls) -> Self:
-        facts = np.array([0, np.iinfo(np.int64).max, 0, 0])
-        return cls(np.zeros((0, 6), np.int64), facts, np.empty(0, np.int32))
+        facts = np.zeros(_FACTS, np.int64)
+        facts[_SHORTEST] = np.iinfo(np.int64).max
+        return cls(np.zeros((_ROWS, 0), np.int32), facts, np.empty(0, np.int32))
 
     @property
     def are_finished(self) -> bool:
@@ -122,10 +154,11 @@ class Verdict:
     def after(self, stream: Codes) -> "Verdict":
         codes, tally, facts = np.concatenate((self.tail, stream)), self.tally, self.facts.copy()
         if BREAK in stream:
-            tally = np.zeros((max(len(tally), int(codes.max()) + 1), 6), np.int64)
-            tally[: len(self.tally)] = self.tally
+            known = tally.shape[1]
+            tally = np.zeros((_ROWS, max(known, int(codes.max()) + 1)), np.int32)
+            tally[:, :known] = self.tally
             _count(codes, len(self.tail), tally, facts)
-            facts[_FINISHED] = _are_finished(tally, bool(facts[_SHORTEST] < facts[_LONGEST]))
+            facts[_FINISHED] = _are_finished(tally, facts)
         else:
             facts[_LENGTH] += len(stream)
         return Verdict(tally, facts, codes[-_TAIL:].copy())
