@@ -46,7 +46,9 @@ class Ends(Model[Forecast]):
         # Finer contexts are kept only under those that have seen a stop.
         contexts = min(3 * entries, symbols + 3 * shape.breaks * symbols + 4096 * shape.breaks)
         memory = table_bytes(contexts, kernels.SLOT) + 8 * entries + 400 * symbols
-        return Cost(entries * _ENTRY_SECONDS + symbols * _VERDICT_SECONDS, memory, _STEP_SECONDS)
+        # A large table misses the processor's caches.
+        seconds = (entries + max(contexts - 1e6, 0) / 2) * _ENTRY_SECONDS
+        return Cost(seconds + symbols * _VERDICT_SECONDS, memory, _STEP_SECONDS)
 
     def branch_cost(self, shape: Shape, pieces: int, length: int) -> Cost:
         seconds = _STEP_SECONDS + 1.5 * _ENTRY_SECONDS * (length + pieces)
