@@ -11,7 +11,7 @@ from nextsym.api import (
 )
 from nextsym.errors import InvalidRequest, OverLimit, RequestError
 from nextsym.limits import Limits
-from nextsym.predictor import Predictor, RealPredictor
+from nextsym.predictor import Predictor, RealPredictor, load
 from nextsym.schemas.batches import PredictionBatch, ScoreBatch
 from nextsym.schemas.results import Generation, Prediction, RealPrediction, RealScore, Score
 from nextsym.schemas.specs import (
@@ -46,6 +46,7 @@ __all__ = [
     "Score",
     "ScoreBatch",
     "generate",
+    "load",
     "predict",
     "predict_batch",
     "predict_real",

@@ -2,35 +2,50 @@
 
 from collections.abc import Sequence
 from copy import copy
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 from nextsym.inference.calls import Result, answer
 from nextsym.inference.learned import Learned
+from nextsym.io import files
 from nextsym.limits import DEFAULT_LIMITS, Limits
 from nextsym.schemas.arguments import History, ModelChoice, RealHistory, Symbols, Values
 from nextsym.schemas.batches import PredictionBatch, ScoreBatch
 from nextsym.schemas.requests import QUANTILES, ROLLOUTS
 from nextsym.schemas.results import Answer, Generation, Prediction, RealPrediction, RealScore, Score
-from nextsym.schemas.specs import EndsChoice, Variance
+from nextsym.schemas.specs import EndsChoice, RealSpec, Variance
 
 
 class _Learner:
-    _learned: Learned | None
+    _learned: Learned
 
     def __init__(self, result: type[Answer], arguments: dict[str, Any], limits: Limits) -> None:
         self._limits = limits
-        self._learned = answer(result, arguments | {"keep": True}, limits)[1]
+        self._keep(answer(result, arguments | {"keep": True}, limits)[1])
 
     def copy(self) -> Self:
         """An independent predictor, at no cost."""
         return copy(self)
 
+    def save(self, path: str | PathLike[str], *, arrays: bool = True) -> None:
+        """Write a file for `nextsym.load`, whole or not at all. It holds all the data learned.
+
+        Without `arrays` it is far smaller, and loading it takes as long as learning did.
+        """
+        files.save(self._learned, Path(path), arrays)
+
     def _ask(self, result: type[Result], arguments: dict[str, Any]) -> Result:
         return answer(result, arguments, self._limits, self._learned)[0]
 
     def _learn(self, result: type[Result], arguments: dict[str, Any]) -> Result:
-        scored, self._learned = answer(result, arguments, self._limits, self._learned)
+        scored, learned = answer(result, arguments, self._limits, self._learned)
+        self._keep(learned)
         return scored
+
+    def _keep(self, learned: Learned | None) -> None:
+        assert learned
+        self._learned = learned
 
 
 class Predictor(_Learner):
@@ -163,3 +178,14 @@ class RealPredictor(_Learner):
     ) -> RealPrediction:
         """The next value's distribution, supposing that `sequence` comes first. It is not kept."""
         return self._ask(RealPrediction, locals())
+
+
+def load(
+    path: str | PathLike[str], *, limits: Limits = DEFAULT_LIMITS
+) -> Predictor | RealPredictor:
+    """The predictor that was saved, by this release or an earlier one."""
+    learned = files.load(Path(path), limits)
+    is_real = isinstance(learned.setup.spec, RealSpec)
+    predictor = object.__new__(RealPredictor) if is_real else object.__new__(Predictor)
+    predictor._limits, predictor._learned = limits, learned
+    return predictor

@@ -5,6 +5,14 @@ import pytest
 from tests.processes import Cluster
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_data_folder(tmp_path_factory):
+    """Keeps the signing key and named models out of the user's data folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
 @pytest.fixture
 def cluster(tmp_path_factory):
     """For a test that needs settings of its own, or that kills something."""

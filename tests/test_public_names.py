@@ -13,8 +13,8 @@ from nextsym.schemas.kinds import KINDS
 
 PUBLIC = """AutoSpec ContextSpec Generation HmmSpec IidSpec InvalidRequest KnownHmmSpec Limits
 MarkovSpec OverLimit Prediction PredictionBatch Predictor RealPrediction RealPredictor RealScore
-RenewalSpec RequestError Score ScoreBatch generate predict predict_batch predict_real score
-score_batch score_real"""
+RenewalSpec RequestError Score ScoreBatch generate load predict predict_batch predict_real
+score score_batch score_real"""
 
 
 def test_the_public_names():

@@ -21,11 +21,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent.parent
 _COMPILES = re.compile(rb"\n(import numba|from (numba|nextsym\S*\.(compilation|lanes))[. ])")
+_SOURCES = {path: path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))}
+
+# Arrays and answers are reused only under the stamp that they were made with.
+CODE_STAMP = xxh3_128(b"\0".join(_SOURCES.values())).hexdigest()
 
 
 def kernel_sources() -> dict[Path, bytes]:
-    sources = {path: path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))}
-    return {path: text for path, text in sources.items() if _COMPILES.search(text)}
+    return {path: text for path, text in _SOURCES.items() if _COMPILES.search(text)}
 
 
 def _cache_folder() -> Path | None:

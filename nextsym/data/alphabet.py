@@ -69,7 +69,7 @@ class Alphabet(Encoding):
     def seen_in(
         cls, runs: SymbolRuns, limit: int, is_open: bool, is_text: bool, event: Label | None
     ) -> "Alphabet":
-        seen = _distinct(runs.labels)
+        seen = in_first_order(runs.labels)
         check_size("sequence", len(seen), limit, "different symbols")
         return cls(seen, False, is_open, is_text, event)
 
@@ -93,18 +93,20 @@ class Alphabet(Encoding):
         if self.declared:
             return self
         known = self._seen()
-        new = [label for label in _distinct(runs.labels) if label not in known]
+        new = [label for label in in_first_order(runs.labels) if label not in known]
         if not new:
             return self
         self.codes_or_new(runs)
         check_size("sequence", len(self.given) + len(new), limit, "different symbols")
+        if self.is_text:
+            check_not_words(new, known)
         return self.including(new)
 
     def including(self, labels: Sequence[Label]) -> "Alphabet":
         known = self._seen()
         new = [label for label in labels if label not in known]
-        if self.is_text:
-            check_not_words(new, known)
+        if not new:
+            return self
         return Alphabet([*self.given, *new], False, self.is_open, self.is_text, self.event)
 
     def encode(self, runs: Runs) -> Codes:
@@ -185,8 +187,8 @@ def _present(numbers: NDArray[Any], is_text: bool) -> tuple[list[int], Sequence[
     return present, list(map(chr, present)) if is_text else present
 
 
-def _distinct(labels: Run) -> list[Any]:
-    """In order of first appearance."""
+def in_first_order(labels: Run) -> list[Any]:
+    """The different labels, in order of first appearance."""
     numbers = _small_numbers(labels)
     if numbers is None:
         seen = dict.fromkeys(labels.tolist() if isinstance(labels, np.ndarray) else labels)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from nextsym.data.alphabet import NEW, Alphabet
+from nextsym.data.nesting import check_not_words
 from nextsym.data.runs import SymbolRuns
 from nextsym.data.stream import Codes, Integers
 from nextsym.inference.setup import Setup
@@ -49,6 +50,8 @@ class Batch:
         familiar = np.flatnonzero(self.unknown_symbols == 0)
         self.groups = [self._group(setup, familiar)] if len(familiar) else []
         for members in by_key.values():
+            if self._alphabet.is_text:
+                check_not_words(self.new_labels[members[0]], self._alphabet.codes)
             alphabet = self._alphabet.including(self.new_labels[members[0]])
             check_size(f"sequences[{members[0]}]", alphabet.size, limit, "different symbols")
             self.groups.append(self._group(setup.grown(alphabet), np.array(members)))

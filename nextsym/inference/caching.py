@@ -3,10 +3,8 @@
 import hashlib
 from typing import Protocol
 
+from nextsym.core.compilation import CODE_STAMP
 from nextsym.data.stream import Arrays, Stream
-
-# Part of every cache key. Raise it when a state's arrays, or any answer, change.
-CACHE_VERSION = 2
 
 
 class PrefixCache(Protocol):
@@ -23,8 +21,8 @@ class PrefixCache(Protocol):
 
 
 def digest(*parts: str | Stream) -> bytes:
-    """SHA-256 over the cache version and the parts, each preceded by its length."""
-    state = hashlib.sha256(b"nextsym %d" % CACHE_VERSION)
+    """SHA-256 over the library's sources and the parts, each preceded by its length."""
+    state = hashlib.sha256(CODE_STAMP.encode())
     for part in parts:
         data = (
             memoryview(part.encode("utf-8", "surrogatepass"))

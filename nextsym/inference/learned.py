@@ -1,13 +1,13 @@
 """All that has been learned from a stream, and all that is needed to continue from it."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from nextsym.core.contract import BadObservation, State, Tick, no_tick, portion, spans
+from nextsym.data.encoding import Encoding
 from nextsym.data.stream import (
     BREAK,
     Arrays,
@@ -23,7 +23,6 @@ from nextsym.data.stream import (
 from nextsym.inference.run_record import UNRANKED_RUNS, RunRecord
 from nextsym.inference.setup import Setup
 from nextsym.models.ends import Ends, EndsState
-from nextsym.schemas.specs import Label
 
 ENDS = Ends()
 _RANKED_AT_ONCE = 1 << 16
@@ -76,12 +75,12 @@ class Learned:
         again.absorb(setup.encoding.recoded(self.tape.read(), self.setup.encoding), tick)
         return again
 
-    def replayed(self, stream: Stream, labels: Sequence[Label]) -> "Learned":
-        """A copy that has learned what a task added: its `stream`, and labels if they are open."""
-        encoding = self.setup.encoding.including(labels) if labels else self.setup.encoding
-        twin = self.under(self.setup.grown(encoding))
-        twin.absorb(stream)
-        twin.shape = self.measured() + Shape.of(stream, encoding.size)
+    def replayed(self, stream: Stream, encoding: Encoding, tick: Tick = no_tick) -> "Learned":
+        """A copy that has learned what a task added: its `stream`, under its encoding."""
+        twin = self.under(self.setup.grown(encoding), portion(tick, 0, 0.5))
+        twin.absorb(stream, portion(tick, 0.5, 1))
+        before = encoding.reshaped(self.measured(), self.setup.encoding)
+        twin.shape = before + Shape.of(stream, encoding.size)
         return twin
 
     def absorb(self, stream: Stream, tick: Tick = no_tick) -> None:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from nextsym.data.stream import Shape, insert_breaks
+from nextsym.data.encoding import Encoding
+from nextsym.data.runs import Runs
+from nextsym.data.stream import Shape, Stream, insert_breaks
 from nextsym.errors import InvalidRequest
 from nextsym.inference.learned import Learned
 from nextsym.inference.reading import Reading, fixed_by_state, read
@@ -11,9 +13,15 @@ from nextsym.inference.task import Data, Task
 from nextsym.inference.tasks import TASKS
 from nextsym.limits import DEFAULT_LIMITS, Limits, check_size
 from nextsym.models.catalog import build
-from nextsym.models.choices import resolve
-from nextsym.schemas.requests import DataRequest, GenerateRequest, SymbolRequest
-from nextsym.schemas.specs import AnySpec
+from nextsym.models.choices import ends_for, resolve
+from nextsym.schemas.requests import (
+    DataRequest,
+    GenerateRequest,
+    PredictRequest,
+    RealPredictRequest,
+    SymbolRequest,
+)
+from nextsym.schemas.specs import AnySpec, EndsChoice, RealSpec
 
 
 def plan(
@@ -26,6 +34,28 @@ def plan(
         task = _continued(request, reading, data, limits, after)
     else:
         task = _from_scratch(request, reading, data, limits)
+    limits.check_cost(task.cost, task.shape, task.estimate, task.cheaper)
+    return task
+
+
+def plan_learning(
+    asked: AnySpec,
+    spec: AnySpec,
+    encoding: Encoding,
+    seed: int,
+    ends: EndsChoice,
+    stream: Stream,
+    limits: Limits,
+) -> Task[Any]:
+    """Learning a stream that is already encoded, such as a saved model's, to keep its state."""
+    shape, runs, is_real = Shape.of(stream, encoding.size), Runs(), isinstance(spec, RealSpec)
+    runs.ends = [shape.length]
+    check_size("sequence", shape.length, limits.symbols, "symbols")
+    request = (RealPredictRequest if is_real else PredictRequest)(seed=seed, keep=True)
+    reading = Reading(runs, encoding, spec, False if is_real else ends_for(spec, ends))
+    data = Data(runs, stream, slice(0, 0), 0, None, shape)
+    task = _from_scratch(request, reading, data, limits)
+    task.setup.asked = asked
     limits.check_cost(task.cost, task.shape, task.estimate, task.cheaper)
     return task
 

@@ -125,7 +125,7 @@ class RealSpec(_Spec):
     """The model of real values. Their requests hold these fields themselves."""
 
     type: Literal["real"] = "real"
-    states: int | None = None
+    states: int | None = Field(None, ge=1)
     variance: Variance = "learned"
 
 

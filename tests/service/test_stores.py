@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 
-from nextsym_worker.storage.packing import CHUNK_BYTES, as_array, pack, unpack
+from nextsym.io.packing import CHUNK_BYTES, as_array, pack, unpack
 from nextsym_worker.storage.redis_store import RedisStore
 from nextsym_worker.storage.store import MemoryStore, size_of
 

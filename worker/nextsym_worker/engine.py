@@ -13,13 +13,13 @@ from nextsym.core.contract import Tick
 from nextsym.inference.caching import digest
 from nextsym.inference.planner import plan
 from nextsym.inference.task import Task
+from nextsym.io.packing import as_array
 from nextsym.schemas.kinds import KINDS
 from nextsym.schemas.requests import DataRequest
 from nextsym.schemas.results import Answer
 from nextsym.schemas.validation import from_json
 from nextsym_worker.problems import ProblemType, Refusal, Unreachable
 from nextsym_worker.settings import MIB, Settings, variable
-from nextsym_worker.storage.packing import as_array
 from nextsym_worker.storage.prefixes import Levels, Prefixes
 from nextsym_worker.storage.shared import CACHE_SECONDS, Stores
 from nextsym_worker.storage.states import OpenState, States

@@ -11,12 +11,12 @@ from bisect import bisect_left
 from collections import defaultdict
 from contextlib import suppress
 
+from nextsym.io.packing import as_array
 from nextsym_worker.jobs.job import Attempt, Ending, Job, Status, View, envelope
 from nextsym_worker.logs import log
 from nextsym_worker.problems import ProblemType, Refusal
 from nextsym_worker.quota import Quota
 from nextsym_worker.settings import Settings, variable
-from nextsym_worker.storage.packing import as_array
 from nextsym_worker.storage.store import Store
 
 JOB_SECONDS_BUCKETS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)

@@ -11,8 +11,8 @@ import numpy as np
 import redis
 
 from nextsym.data.stream import Arrays
+from nextsym.io.packing import CHUNK_BYTES, as_array, pack, unpack
 from nextsym_worker.problems import Unreachable
-from nextsym_worker.storage.packing import CHUNK_BYTES, as_array, pack, unpack
 from nextsym_worker.storage.store import FAVOURED_USES, size_of
 
 _SCRIPT = files(__package__).joinpath("store.lua").read_text()

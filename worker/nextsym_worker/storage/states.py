@@ -15,13 +15,13 @@ from threading import Lock
 
 import numpy as np
 
+from nextsym.core.compilation import CODE_STAMP
 from nextsym.data.stream import Arrays, Stream
-from nextsym.inference.caching import CACHE_VERSION
 from nextsym.inference.learned import Learned
+from nextsym.io.packing import as_array
 from nextsym.schemas.specs import Label
 from nextsym_worker.problems import ProblemType, Refusal, Unreachable
 from nextsym_worker.settings import MIB, Settings, variable
-from nextsym_worker.storage.packing import as_array
 from nextsym_worker.storage.shared import renewal_interval
 from nextsym_worker.storage.store import FAVOURED_USES, MemoryStore, Store, size_of
 
@@ -179,7 +179,9 @@ class States:
         held = ((self._open.get(ancestor), done) for ancestor, done in lineage.ancestors)
         start, done = next((pair for pair in held if pair[0]), (None, 0))
         start = start or self._load(lineage.snapshot)
-        learned = start.learned.replayed(lineage.tail[done:], lineage.labels)
+        encoding = start.learned.setup.encoding
+        grown = encoding.including(lineage.labels) if lineage.labels else encoding
+        learned = start.learned.replayed(lineage.tail[done:], grown)
         self._passed(start)
         state = OpenState(key, learned, lineage)
         self._open.put(key, state)
@@ -193,4 +195,4 @@ class States:
 
 
 def _key(caller: str, state_id: str) -> str:
-    return f"{CACHE_VERSION}:{caller}:{state_id}"
+    return f"{CODE_STAMP}:{caller}:{state_id}"

@@ -1,0 +1,1 @@
+"""Saved models, and the forms in which data and arrays are stored."""
