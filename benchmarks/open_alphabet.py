@@ -2,7 +2,7 @@
 
     python -m benchmarks.open_alphabet DATA_FOLDER [accuracy | speed]
 
-Both models are given the same codes, so reading and labelling are in neither's time.
+Bits are the models' own, with no ends. Times are through the library, but for those of `branch`.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+import nextsym
 from benchmarks.harness import Targets, print_table, seconds
 from benchmarks.hmm_families import FAMILIES
 from benchmarks.real_sequences import STREAMS, TEXTS, read
@@ -102,12 +103,8 @@ def hmm_excess(length: int) -> tuple[float, float]:
     rng, losses = np.random.default_rng(length), []
     for draw in list(FAMILIES.values()) * 10:
         source = draw(rng, length)
-        hidden, labels = int(rng.integers(len(source.transition))), []
-        for _ in range(length + 20):
-            labels.append(rng.choice(source.emission.shape[1], p=source.emission[hidden]))
-            hidden = rng.choice(len(source.transition), p=source.transition[hidden])
-        codes = coded([list(labels)])
-        models = OPEN, auto_model(source.emission.shape[1], 0, averaged=False)
+        codes = coded([source.sample(length + 20, rng).tolist()])
+        models = OPEN, auto_model(source.alphabet_size, 0, averaged=False)
         known = [i for i in range(length, length + 20) if codes[i] <= codes[:i].max()]
         losses += np.transpose([model.start().advance(codes)[known] for model in models]).tolist()
     ours, declared = -np.mean(losses, axis=0) / math.log(2)
@@ -139,43 +136,42 @@ def accuracy(folder: Path, targets: Targets) -> None:
     targets.at_most("one in ten new: most novel over the rate", max(ratios), 1.5)
 
 
-def one_at_a_time(state: State[Forecast], codes: Codes) -> None:
-    for position in range(len(codes)):
-        state = state.copy()
-        state.advance(codes[position : position + 1])
-        state.predict()
+def update_singly(predictor: nextsym.Predictor, codes: Codes) -> None:
+    for code in codes.tolist():
+        predictor.update([code])
 
 
-def speed(targets: Targets) -> None:
-    def versus(
-        name: str, work: Callable[[Model[Forecast], Codes], object], codes: Codes, most: float
-    ) -> None:
-        ours, closed = (
-            seconds(partial(work, model, codes), 5) for model in (OPEN, closed_for(codes))
-        )
+def updates_seconds(codes: Codes, kept: int, alphabet: range | None) -> float:
+    """Of single updates, after the first so many symbols."""
+    predictors = [nextsym.Predictor(codes[:kept], alphabet=alphabet) for _ in range(5)]
+    return seconds(lambda: update_singly(predictors.pop(), codes[kept:]), len(predictors))
+
+
+def library_speed(targets: Targets) -> None:
+    def alphabets(codes: Codes) -> tuple[None, range]:
+        return None, range(int(codes.max()) + 1)
+
+    def cold(name: str, call: Callable[..., object], codes: Codes, most: float) -> None:
+        ours, closed = (seconds(partial(call, codes, alphabet=a), 9) for a in alphabets(codes))
         targets.at_most(f"{name}: time over declared", ours / closed, most)
 
-    def predict(model: Model[Forecast], codes: Codes) -> object:
-        return learned(model, codes).predict()
+    def warm(name: str, codes: Codes, kept: int, most: float) -> None:
+        ours, closed = (updates_seconds(codes, kept, a) for a in alphabets(codes))
+        targets.at_most(f"{name}: time over declared", ours / closed, most)
 
     for length in (2000, 20_000, 200_000):
-        versus(f"one in ten new, {length}, predicted", predict, one_in_ten(length), 3)
-        versus(f"one in ten new, {length}, scored", bits, one_in_ten(length), 3)
-    versus(
-        "one in ten new, 2000 updates",
-        lambda m, c: one_at_a_time(m.start(), c),
-        one_in_ten(2000),
-        3,
-    )
+        cold(f"one in ten new, {length}, predicted", nextsym.predict, one_in_ten(length), 3)
+        cold(f"one in ten new, {length}, scored", nextsym.score, one_in_ten(length), 3)
+    warm("one in ten new, 2000 updates", one_in_ten(2000), 1, 3)
     rng = np.random.default_rng(0)
     for size in (2, 5, 30):
         codes = coded([(rng.integers(3, size=1200).cumsum() % size).tolist()])
-        versus(f"{size} labels, cold on 200", predict, codes[:200], 1.5)
-        ours, closed = (
-            seconds(partial(one_at_a_time, learned(model, codes[:1000]), codes[1000:]), 5)
-            for model in (OPEN, closed_for(codes))
-        )
-        targets.at_most(f"{size} labels, a step: time over declared", ours / closed, 1.5)
+        cold(f"{size} labels, cold on 200", nextsym.predict, codes[:200], 1.5)
+        warm(f"{size} labels, an update", codes, 1000, 1.5)
+
+
+def branch_speed(targets: Targets) -> None:
+    rng = np.random.default_rng(0)
     codes = coded([(rng.integers(3, size=200_000).cumsum() % 12).tolist()])
     batch, stops = codes[100_000:], np.arange(10, 100_001, 10)
     models = {
@@ -200,7 +196,8 @@ def main() -> None:
     if arguments.only != "speed":
         accuracy(arguments.folder, targets)
     if arguments.only != "accuracy":
-        speed(targets)
+        library_speed(targets)
+        branch_speed(targets)
     targets.finish()
 
 

@@ -153,13 +153,20 @@ def rebuilds(*streams):
 def test_an_odd_run_after_many_brings_no_rebuild_until_it_ends():
     history = codes(*[0, 1, 2, BREAK] * 1000)
     assert rebuilds(history, codes(*[3] * 499)) == []
-    assert rebuilds(history, codes(*[3] * 499, BREAK)) == [(500, 4)]
-    assert rebuilds(history, codes(*[3] * 600)) == [(500, 4)]
+    assert rebuilds(history, codes(*[3] * 499, BREAK)) == [(500, 4, False)]
+    assert rebuilds(history, codes(*[3] * 600)) == [(500, 4, False)]
     assert rebuilds(history, codes(3, BREAK)) == []  # too rare to matter
 
 
+def test_costly_parts_join_once_the_labels_have_had_some_sightings():
+    stream = np.arange(2000, dtype=np.int32) % 40
+    *_, (_, _, was_sparse), last = rebuilds(stream)
+    assert was_sparse
+    assert last == (640, 40, False)
+
+
 def test_endless_new_labels_cost_a_bounded_share_in_rebuilds():
-    positions = np.array([stop for stop, _ in rebuilds(growing(0, 30_000, 0.1))])
+    positions = np.array([stop for stop, *_ in rebuilds(growing(0, 30_000, 0.1))])
     assert positions[-1] > 10_000
     assert (positions.cumsum() <= 512 + 1.5 * positions).all()
 

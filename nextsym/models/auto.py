@@ -39,12 +39,12 @@ def auto_model(alphabet_size: int, seed: int, averaged: bool) -> Model[Forecast]
 def open_auto_model(seed: int) -> Model[Forecast]:
     """The same parts with no alphabet: back-off is open, and the rest are built for a size."""
 
-    def fixed_part(size: int) -> Part[Forecast]:
+    def fixed_part(size: int, sparse: bool) -> Part[Forecast]:
         parts = [part for part in _closed_form_parts(size, False) if part.name != BACKOFF]
-        if SMALL_ALPHABET < size <= _LATE_HMM_ALPHABET:
+        if SMALL_ALPHABET < size <= _LATE_HMM_ALPHABET and not sparse:
             # The HMM sleeps when it falls behind its own mixture, which here has no context tree.
             parts.append(Part(BACKOFF, 0.2, Backoff(size, _RIVAL_ORDER)))
-        mixture = _with_hmm(parts, size, seed, averaged=False)
+        mixture = Switching(parts) if sparse else _with_hmm(parts, size, seed, averaged=False)
         return Part("fixed", sum(part.weight for part in mixture.parts), mixture)
 
     return OpenModel(open_backoff(_MAX_ORDER), fixed_part, _FADING_ALPHABET)

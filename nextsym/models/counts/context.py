@@ -42,7 +42,7 @@ def open_backoff(max_order: int) -> Part[Forecast]:
 
 
 def open_context_model(max_order: int) -> Model[Forecast]:
-    def tree(size: int) -> Part[Forecast] | None:
+    def tree(size: int, _sparse: bool) -> Part[Forecast] | None:
         parts = context_parts(size, max_order, averaged=False)
         return next((part for part in parts if part.name != BACKOFF), None)
 

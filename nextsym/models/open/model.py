@@ -39,8 +39,8 @@ from nextsym.models.mixture.switching import Switching
 from nextsym.models.open import schedule
 from nextsym.models.open.widened import Widened
 
-# The parts for an alphabet of some size, as one, if there are any.
-FixedPart: TypeAlias = Callable[[int], Part[Forecast] | None]
+# The parts for an alphabet of some size, as one, if there are any. It is told if data are sparse.
+FixedPart: TypeAlias = Callable[[int, bool], Part[Forecast] | None]
 
 
 class OpenModel(Model[Forecast]):
@@ -54,10 +54,10 @@ class OpenModel(Model[Forecast]):
         self._backoff = backoff
         self._fixed_part = fixed_part
         self.mixture = lru_cache(maxsize=64)(self._mixture)
-        self.method = self.mixture(2).method
+        self.method = self.mixture(2, 0).method
 
-    def _mixture(self, size: int) -> Mixture[Forecast]:
-        fixed = self._fixed_part(size)
+    def _mixture(self, size: int, sparse: int) -> Mixture[Forecast]:
+        fixed = self._fixed_part(size, bool(sparse))
         if fixed is None:
             return Mixture([self._backoff])
         widened = Part(fixed.name, fixed.weight, Widened(fixed.model, size))
@@ -68,11 +68,12 @@ class OpenModel(Model[Forecast]):
 
     def load(self, arrays: Arrays) -> State[Forecast]:
         counters = arrays["counters"].copy()
-        mixed = self.mixture(int(counters[schedule.SIZE])).load(arrays_under("mixed/", arrays))
+        size, sparse = counters[[schedule.SIZE, schedule.SPARSE]].tolist()
+        mixed = self.mixture(size, sparse).load(arrays_under("mixed/", arrays))
         return _OpenState(self, mixed, counters, Tape().extended(arrays["tape"].copy()))
 
     def _mixture_for(self, shape: Shape) -> Mixture[Forecast]:
-        return self.mixture(min(max(len(shape.counts), 2), self.largest + 1))
+        return self.mixture(min(max(len(shape.counts), 2), self.largest + 1), 0)
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         own = Cost(5e-9 * shape.length, 8 * shape.length, 1e-5 + 4e-9 * len(shape.counts))
@@ -83,7 +84,7 @@ class OpenModel(Model[Forecast]):
 
     def passes(self, stream: Codes) -> int:
         rebuilds = schedule.scan(schedule.fresh_counters(), stream, self.largest)
-        relearned = sum(stop for stop, _ in rebuilds) / max(len(stream), 1)
+        relearned = sum(stop for stop, *_ in rebuilds) / max(len(stream), 1)
         return 1 + round(min(relearned, schedule.RELEARNED))
 
 
@@ -104,11 +105,11 @@ class _OpenState(State[Forecast]):
     def mixed(self) -> MixtureState[Forecast]:
         """Started when first wanted, since most data rebuild it before that."""
         if self._mixed is None:
-            self._mixed = self.model.mixture(2).start()
+            self._mixed = self.model.mixture(2, 0).start()
         return self._mixed
 
-    def _record(self, stream: Codes) -> tuple[Sequence[tuple[int, int]], Codes]:
-        """The stream's rebuilds, by its entries before each and size, and any data they need."""
+    def _record(self, stream: Codes) -> tuple[Sequence[tuple[int, int, int]], Codes]:
+        """The stream's rebuilds, as from `schedule.scan`, and any data that they need."""
         self.counters = self.counters.copy()
         rebuilds = schedule.scan(self.counters, stream, self.model.largest)
         tape = self.tape.extended(stream)
@@ -120,7 +121,7 @@ class _OpenState(State[Forecast]):
         if not rebuilds:
             return self.mixed.advance(stream, tick)
         before = len(data) - len(stream)
-        work = len(stream) + sum(before + stop for stop, _ in rebuilds)
+        work = len(stream) + sum(before + stop for stop, *_ in rebuilds)
         logs, start, done = np.empty(len(stream)), 0, 0
 
         def next_tick(length: int) -> Tick:
@@ -128,9 +129,9 @@ class _OpenState(State[Forecast]):
             done += length
             return portion(tick, (done - length) / work, done / work)
 
-        for stop, size in rebuilds:
+        for stop, size, sparse in rebuilds:
             logs[start:stop] = self.mixed.advance(stream[start:stop], next_tick(stop - start))
-            self._relearn(size, data[: before + stop], next_tick(before + stop))
+            self._relearn(size, sparse, data[: before + stop], next_tick(before + stop))
             start = stop
         logs[start:] = self.mixed.advance(stream[start:], next_tick(len(stream) - start))
         return logs
@@ -140,11 +141,11 @@ class _OpenState(State[Forecast]):
         rebuilds, data = self._record(stream)
         if not rebuilds:
             return self.mixed.absorb(stream, tick)
-        self._relearn(rebuilds[-1][1], data, tick)
+        self._relearn(*rebuilds[-1][1:], data, tick)
         return nan
 
-    def _relearn(self, size: int, data: Codes, tick: Tick) -> None:
-        self._mixed = self.model.mixture(size).start()
+    def _relearn(self, size: int, sparse: int, data: Codes, tick: Tick) -> None:
+        self._mixed = self.model.mixture(size, sparse).start()
         self._mixed.absorb(data, tick)
 
     def branch(

@@ -7,6 +7,9 @@ A label that came after the last rebuild is *late*. The next rebuild waits until
   once while the data are tiny and at least threefold apart if new labels never stop; and
 - the run has ended, or is long beside what came before it, so one odd run is cheap to score.
 
+Many labels with few sightings each are *sparse*. Costly parts would learn little from them before
+the next rebuild, so they are left out, and brought in by a rebuild once that is no longer so.
+
 All of that depends on the codes alone, and is found without running any model.
 """
 
@@ -16,17 +19,18 @@ from nextsym.core.compilation import inlined, kernel
 from nextsym.data.stream import BREAK, Codes, Integers
 
 # The counters. SIZE is the number of labels at the last rebuild, and SPENT is in symbols.
-POSITION, SEEN, SIZE, _LATE, _SPENT, _RUN_START = range(6)
+POSITION, SEEN, SIZE, SPARSE, _LATE, _SPENT, _RUN_START = range(7)
 
 RELEARNED = 1.5  # times the position
 _ALLOWANCE = 512
 _OVERHEAD = 32  # of one rebuild, in symbols
 _RAREST = 512  # late labels matter from one symbol in so many
 _RUN_SHARE = 8
+_FEW_LABELS, _SIGHTINGS = 16, 16
 
 
 def fresh_counters() -> Integers:
-    counters = np.zeros(6, np.int64)
+    counters = np.zeros(7, np.int64)
     counters[SIZE] = 2
     return counters
 
@@ -40,24 +44,26 @@ def _count(counters: Integers, code: int, largest: int) -> bool:
     if code == BREAK:
         counters[_RUN_START] = position
     start, spent = counters[_RUN_START], counters[_SPENT] + position + _OVERHEAD
+    is_sparse = counters[SEEN] > _FEW_LABELS and position < _SIGHTINGS * counters[SEEN]
+    is_stale = counters[_LATE] * _RAREST >= position and spent <= _ALLOWANCE + RELEARNED * position
     is_due = bool(
-        counters[_LATE] * _RAREST >= position
+        (is_stale or counters[SPARSE] > is_sparse)
         and counters[SIZE] <= largest
-        and spent <= _ALLOWANCE + RELEARNED * position
         and (code == BREAK or (position - start) * _RUN_SHARE >= start)
     )
     if is_due:
         counters[SIZE], counters[_LATE], counters[_SPENT] = counters[SEEN], 0, spent
+        counters[SPARSE] = is_sparse
     return is_due
 
 
 @kernel
-def scan(counters: Integers, codes: Codes, largest: int) -> list[tuple[int, int]]:
-    """Advance the counters. Returns, for each rebuild, the entries before it and its size."""
+def scan(counters: Integers, codes: Codes, largest: int) -> list[tuple[int, int, int]]:
+    """Advance the counters. Returns, for each rebuild, the entries before it, SIZE and SPARSE."""
     rebuilds = []
     for index in range(len(codes)):
         if _count(counters, codes[index], largest):
-            rebuilds.append((index + 1, counters[SIZE]))
+            rebuilds.append((index + 1, counters[SIZE], counters[SPARSE]))
     return rebuilds
 
 
