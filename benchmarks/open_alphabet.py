@@ -17,7 +17,7 @@ import numpy as np
 
 import nextsym
 from benchmarks.harness import Targets, print_table, seconds
-from benchmarks.hmm_families import FAMILIES
+from benchmarks.hmm_families import FAMILIES, Rng
 from benchmarks.real_sequences import STREAMS, TEXTS, read
 from nextsym.core.contract import Model, State
 from nextsym.core.forecast import Forecast
@@ -27,6 +27,7 @@ from nextsym.models.counts.backoff import Backoff
 from nextsym.models.counts.context import open_context_model
 from nextsym.models.counts.fading import Fading
 from nextsym.models.counts.tree import ContextTree, FixedOrder
+from nextsym.risk.sources.chains import Hmm
 
 OPEN = open_auto_model(0)
 RUN_SYMBOLS = 100_000  # of each set of runs
@@ -98,17 +99,32 @@ def compare(name: str, codes: Codes, targets: Targets) -> list[object]:
     return [name, size, *rates, f"{ours - closed:.0f}"]
 
 
-def hmm_excess(length: int) -> tuple[float, float]:
-    """Mean bits for each of the next 20 symbols, where it has been seen: open, then declared."""
-    rng, losses = np.random.default_rng(length), []
-    for draw in list(FAMILIES.values()) * 10:
+def hmm_bits(draws: list[Callable[[Rng, int], Hmm]], length: int) -> list[float]:
+    """Mean bits for those of the next 20 symbols that have been seen.
+
+    Open and then declared, first given that the symbol is a seen one, and then outright.
+    """
+    rng, chances = np.random.default_rng(length), []
+    for draw in draws:
         source = draw(rng, length)
         codes = coded([source.sample(length + 20, rng).tolist()])
-        models = OPEN, auto_model(source.alphabet_size, 0, averaged=False)
-        known = [i for i in range(length, length + 20) if codes[i] <= codes[:i].max()]
-        losses += np.transpose([model.start().advance(codes)[known] for model in models]).tolist()
-    ours, declared = -np.mean(losses, axis=0) / math.log(2)
-    return ours, declared
+        ours = learned(OPEN, codes[:length])
+        declared = learned(auto_model(source.alphabet_size, 0, averaged=False), codes[:length])
+        for position in range(length, length + 20):
+            code, seen = codes[position], codes[:position].max() + 1
+            if code < seen:
+                forecast, row = ours.predict(), declared.predict().probabilities
+                given = forecast.probabilities[code] if seen > 1 else 1.0
+                outright = given * (1 - (forecast.novel or 0))
+                chances.append((given, row[code] / row[:seen].sum(), outright, row[code]))
+            for state in (ours, declared):
+                state.absorb(codes[position : position + 1])
+    means: list[float] = (-np.log2(chances).mean(axis=0)).tolist()
+    return means
+
+
+def many_symbols(rng: Rng, _length: int) -> Hmm:
+    return Hmm(0.9 * np.eye(4) + 0.025, rng.dirichlet(np.full(40, 0.2), 4))
 
 
 def one_in_ten(length: int) -> Codes:
@@ -123,10 +139,17 @@ def one_in_ten(length: int) -> Codes:
 def accuracy(folder: Path, targets: Targets) -> None:
     header = ("data", "labels", "open", "declared", "n-gram", "open less declared, in all")
     print_table(header, [compare(*item, targets) for item in real_data(folder).items()])
-    rows = [(length, *hmm_excess(length)) for length in (30, 100, 300)]
-    print_table(("symbols from an HMM", "open", "declared"), rows)
-    for length, ours, declared in rows:
-        targets.at_most(f"HMMs, {length} symbols: bits over declared", ours / declared, 1.01)
+    sources = {"12 families": list(FAMILIES.values()) * 10, "40 symbols": [many_symbols] * 30}
+    rows = [
+        (name, n, *hmm_bits(draws, n))
+        for name, draws in sources.items()
+        for n in (30, 100, 300, 1000)
+    ]
+    print_table(
+        ("HMMs", "symbols", "open, given seen", "declared", "open, outright", "declared"), rows
+    )
+    for name, length, ours, declared, *_ in rows:
+        targets.at_most(f"HMMs, {name}, {length}: bits over declared", ours / declared, 1.01)
     codes = one_in_ten(20_000)
     rate = (codes.max() + 1) / len(codes)
     ratios = [
