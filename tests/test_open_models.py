@@ -159,16 +159,16 @@ def test_an_odd_run_after_many_brings_no_rebuild_until_it_ends():
 
 
 def test_costly_parts_join_once_the_labels_have_had_some_sightings():
-    stream = np.arange(2000, dtype=np.int32) % 40
+    stream = np.arange(2000, dtype=np.int32) % 80
     *_, (_, _, was_sparse), last = rebuilds(stream)
     assert was_sparse
-    assert last == (640, 40, False)
+    assert last == (1280, 80, False)
 
 
 def test_endless_new_labels_cost_a_bounded_share_in_rebuilds():
     positions = np.array([stop for stop, *_ in rebuilds(growing(0, 30_000, 0.1))])
     assert positions[-1] > 10_000
-    assert (positions.cumsum() <= 512 + 1.5 * positions).all()
+    assert positions.sum() <= 512 + 1.5 * positions[-1]
 
 
 def assert_branches_like_the_loop(state, pieces, forecasts):

@@ -8,7 +8,7 @@ A label that came after the last rebuild is *late*. The next rebuild waits until
 - the run has ended, or is long beside what came before it, so one odd run is cheap to score.
 
 Many labels with few sightings each are *sparse*. Costly parts would learn little from them before
-the next rebuild, so they are left out, and brought in by a rebuild once that is no longer so.
+the next rebuild, so one rebuild leaves them out, and another brings them in when that has passed.
 
 All of that depends on the codes alone, and is found without running any model.
 """
@@ -26,7 +26,7 @@ _ALLOWANCE = 512
 _OVERHEAD = 32  # of one rebuild, in symbols
 _RAREST = 512  # late labels matter from one symbol in so many
 _RUN_SHARE = 8
-_FEW_LABELS, _SIGHTINGS = 16, 16
+_FEW_LABELS, _SIGHTINGS = 64, 16
 
 
 def fresh_counters() -> Integers:
@@ -46,8 +46,10 @@ def _count(counters: Integers, code: int, largest: int) -> bool:
     start, spent = counters[_RUN_START], counters[_SPENT] + position + _OVERHEAD
     is_sparse = counters[SEEN] > _FEW_LABELS and position < _SIGHTINGS * counters[SEEN]
     is_stale = counters[_LATE] * _RAREST >= position and spent <= _ALLOWANCE + RELEARNED * position
+    # Neither of these waits for the allowance, and neither can repeat without a stale rebuild.
+    turned = counters[SIZE] <= _FEW_LABELS if is_sparse else counters[SPARSE] == 1
     is_due = bool(
-        (is_stale or counters[SPARSE] > is_sparse)
+        (is_stale or turned)
         and counters[SIZE] <= largest
         and (code == BREAK or (position - start) * _RUN_SHARE >= start)
     )
