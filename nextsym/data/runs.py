@@ -1,8 +1,7 @@
 """A request's runs, checked and joined end to end."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -121,5 +120,7 @@ def _joined(runs: list[Run]) -> Run:
         joined: NDArray[Any] = np.concatenate(runs)
         if joined.dtype.kind in "iu":
             return joined
-    lists: Iterable[Any] = (run.tolist() if isinstance(run, np.ndarray) else run for run in runs)
-    return list(chain.from_iterable(lists))
+    labels: list[Any] = []
+    for run in runs:
+        labels += run.tolist() if type(run) is np.ndarray else run
+    return labels

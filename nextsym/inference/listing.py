@@ -1,6 +1,8 @@
 """Arrays of probabilities as the labelled lists of a result."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -46,6 +48,18 @@ def _picked(rows: Floats, codes: Integers, count: int) -> Floats:
             others[codes[index, place]] = 0.0
         figures[index, -2] = others.sum()
     return figures
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For building a large result, during which collections would take most of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def listed(rows: Floats, labels: Sequence[Sequence[Label]], top_k: int) -> list[Fields]:

@@ -16,7 +16,7 @@ from nextsym.inference.batches import Batch, Group
 from nextsym.inference.caching import PrefixCache, digest
 from nextsym.inference.horizon import Source
 from nextsym.inference.learned import ENDS, Learned
-from nextsym.inference.listing import Fields, listed
+from nextsym.inference.listing import Fields, listed, uncollected
 from nextsym.inference.predictions import good_turing_each
 from nextsym.inference.surprises import score_entries
 from nextsym.inference.task import output_cost
@@ -84,7 +84,8 @@ class _BatchTask(SymbolTask):
             for member, entry in zip(group.members.tolist(), entries, strict=True):
                 entry["unknown_symbols"], results[member] = unknown[member], entry
         common = self._common_fields(history, cached) | self._shared_fields()
-        return self._result(results=results, **common), None
+        with uncollected():
+            return self._result(results=results, **common), None
 
     def _shared_fields(self) -> Fields:
         return {}
@@ -173,7 +174,9 @@ class PredictBatchTask(_BatchTask):
         names, middle = self.batch.names(group), 0.02 if request.horizon else 1.0
         after = learned.state.branch(stream, stops, True, portion(tick, 0, middle))
         assert after.rows is not None
-        entries, novel, ends = listed(after.rows[:, 0], names, request.top_k), after.novel, None
+        with uncollected():
+            entries = listed(after.rows[:, 0], names, request.top_k)
+        novel, ends = after.novel, None
         if ending and (rows := ending.branch(stream, stops, True).rows) is not None:
             ends = rows[:, 0, 1]
             novel = None if novel is None else novel * (1 - ends)
