@@ -15,7 +15,7 @@ from benchmarks import peers
 from benchmarks.harness import Targets, print_table
 from nextsym.data.stream import Floats
 from nextsym.data.units import Units
-from nextsym.inference.tasks.predict import LISTED_TERMS
+from nextsym.inference.real_figures import LISTED_TERMS
 from nextsym.models.gaussian import gaussian_hmm
 
 FILES = ("geyser_waiting.txt", "sp500_returns.txt")

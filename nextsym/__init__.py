@@ -2,18 +2,28 @@
 
 from nextsym.api import (
     generate,
+    generate_real,
     predict,
     predict_batch,
     predict_real,
+    predict_real_batch,
     score,
     score_batch,
     score_real,
+    score_real_batch,
 )
 from nextsym.errors import InvalidRequest, OverLimit, RequestError
 from nextsym.limits import Limits
 from nextsym.predictor import Predictor, RealPredictor, load
-from nextsym.schemas.batches import PredictionBatch, ScoreBatch
-from nextsym.schemas.results import Generation, Prediction, RealPrediction, RealScore, Score
+from nextsym.schemas.batches import PredictionBatch, RealPredictionBatch, RealScoreBatch, ScoreBatch
+from nextsym.schemas.results import (
+    Generation,
+    Prediction,
+    RealGeneration,
+    RealPrediction,
+    RealScore,
+    Score,
+)
 from nextsym.schemas.specs import (
     AutoSpec,
     ContextSpec,
@@ -38,19 +48,25 @@ __all__ = [
     "Prediction",
     "PredictionBatch",
     "Predictor",
+    "RealGeneration",
     "RealPrediction",
+    "RealPredictionBatch",
     "RealPredictor",
     "RealScore",
+    "RealScoreBatch",
     "RenewalSpec",
     "RequestError",
     "Score",
     "ScoreBatch",
     "generate",
+    "generate_real",
     "load",
     "predict",
     "predict_batch",
     "predict_real",
+    "predict_real_batch",
     "score",
     "score_batch",
     "score_real",
+    "score_real_batch",
 ]

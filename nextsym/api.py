@@ -5,9 +5,16 @@ from collections.abc import Sequence
 from nextsym.inference.calls import answer
 from nextsym.limits import DEFAULT_LIMITS, Limits
 from nextsym.schemas.arguments import History, ModelChoice, RealHistory, Symbols, Values
-from nextsym.schemas.batches import PredictionBatch, ScoreBatch
-from nextsym.schemas.requests import QUANTILES, ROLLOUTS
-from nextsym.schemas.results import Generation, Prediction, RealPrediction, RealScore, Score
+from nextsym.schemas.batches import PredictionBatch, RealPredictionBatch, RealScoreBatch, ScoreBatch
+from nextsym.schemas.requests import QUANTILES, REAL_ROLLOUTS, ROLLOUTS
+from nextsym.schemas.results import (
+    Generation,
+    Prediction,
+    RealGeneration,
+    RealPrediction,
+    RealScore,
+    Score,
+)
 from nextsym.schemas.specs import Averaging, EndsChoice, Variance
 
 
@@ -109,6 +116,8 @@ def predict_real(
     seed: int = 0,
     averaging: Averaging = "none",
     quantiles: Sequence[float] = QUANTILES,
+    horizon: int | None = None,
+    rollouts: int = REAL_ROLLOUTS,
     limits: Limits = DEFAULT_LIMITS,
 ) -> RealPrediction:
     """The distribution of the next number or vector."""
@@ -126,3 +135,47 @@ def score_real(
 ) -> RealScore:
     """Each value's log density given those before it."""
     return answer(RealScore, locals(), limits)[0]
+
+
+def predict_real_batch(
+    sequences: RealHistory,
+    *,
+    history: RealHistory = (),
+    states: int | None = None,
+    variance: Variance = "learned",
+    seed: int = 0,
+    quantiles: Sequence[float] = QUANTILES,
+    horizon: int | None = None,
+    rollouts: int = REAL_ROLLOUTS,
+    limits: Limits = DEFAULT_LIMITS,
+) -> RealPredictionBatch:
+    """The next value of each sequence, as a new run after the history."""
+    return answer(RealPredictionBatch, locals(), limits)[0]
+
+
+def score_real_batch(
+    sequences: RealHistory,
+    *,
+    history: RealHistory = (),
+    states: int | None = None,
+    variance: Variance = "learned",
+    seed: int = 0,
+    limits: Limits = DEFAULT_LIMITS,
+) -> RealScoreBatch:
+    """The log densities of each sequence, as a new run after the history."""
+    return answer(RealScoreBatch, locals(), limits)[0]
+
+
+def generate_real(
+    sequence: Values,
+    *,
+    history: RealHistory = (),
+    states: int | None = None,
+    variance: Variance = "learned",
+    seed: int = 0,
+    length: int = 20,
+    count: int = 1,
+    limits: Limits = DEFAULT_LIMITS,
+) -> RealGeneration:
+    """`count` sampled continuations, each of `length` values."""
+    return answer(RealGeneration, locals(), limits)[0]

@@ -11,9 +11,17 @@ from nextsym.inference.learned import Learned
 from nextsym.io import files
 from nextsym.limits import DEFAULT_LIMITS, Limits
 from nextsym.schemas.arguments import History, ModelChoice, RealHistory, Symbols, Values
-from nextsym.schemas.batches import PredictionBatch, ScoreBatch
-from nextsym.schemas.requests import QUANTILES, ROLLOUTS
-from nextsym.schemas.results import Answer, Generation, Prediction, RealPrediction, RealScore, Score
+from nextsym.schemas.batches import PredictionBatch, RealPredictionBatch, RealScoreBatch, ScoreBatch
+from nextsym.schemas.requests import QUANTILES, REAL_ROLLOUTS, ROLLOUTS
+from nextsym.schemas.results import (
+    Answer,
+    Generation,
+    Prediction,
+    RealGeneration,
+    RealPrediction,
+    RealScore,
+    Score,
+)
 from nextsym.schemas.specs import EndsChoice, RealSpec, Variance
 
 
@@ -145,7 +153,7 @@ class Predictor(_Learner):
 
 
 class RealPredictor(_Learner):
-    """A `Predictor` of numbers or vectors."""
+    """A `Predictor` of numbers or vectors. Started with no data, it takes numbers."""
 
     def __init__(
         self,
@@ -175,9 +183,38 @@ class RealPredictor(_Learner):
         *,
         new_run: bool = False,
         quantiles: Sequence[float] = QUANTILES,
+        horizon: int | None = None,
+        rollouts: int = REAL_ROLLOUTS,
     ) -> RealPrediction:
         """The next value's distribution, supposing that `sequence` comes first. It is not kept."""
         return self._ask(RealPrediction, locals())
+
+    def score_batch(self, sequences: RealHistory) -> RealScoreBatch:
+        """The log densities of each sequence as a new run. None is kept."""
+        return self._ask(RealScoreBatch, locals())
+
+    def predict_batch(
+        self,
+        sequences: RealHistory,
+        *,
+        quantiles: Sequence[float] = QUANTILES,
+        horizon: int | None = None,
+        rollouts: int = REAL_ROLLOUTS,
+    ) -> RealPredictionBatch:
+        """The next value of each sequence as a new run. None is kept."""
+        return self._ask(RealPredictionBatch, locals())
+
+    def generate(
+        self,
+        sequence: Values = (),
+        *,
+        new_run: bool = False,
+        length: int = 20,
+        count: int = 1,
+        seed: int | None = None,
+    ) -> RealGeneration:
+        """Sampled continuations, supposing that `sequence` comes first. It is not kept."""
+        return self._ask(RealGeneration, locals())
 
 
 def load(

@@ -10,7 +10,7 @@ from scipy import special, stats
 import nextsym
 from nextsym.core.real_forecast import RealForecast
 from nextsym.inference.planner import plan
-from nextsym.inference.tasks.predict import LISTED_TERMS
+from nextsym.inference.real_figures import LISTED_TERMS
 from nextsym.models.gaussian import emissions as gaussian
 from nextsym.models.gaussian import gaussian_hmm
 from nextsym.models.hmm.priors import transition_priors

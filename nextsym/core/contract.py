@@ -161,6 +161,20 @@ class State(ABC, Generic[F]):
         """Each step's distribution and chance of occurrence, (steps, ℓ), given a cheap formula."""
         return None
 
+    def simulate(
+        self, steps: int, count: int, generator: np.random.Generator, tick: Tick
+    ) -> Floats:
+        """For real values: independent futures, (count, steps, coordinates), in the units of the
+        forecast. The model goes on learning along each. A kernel may replace this loop."""
+        futures: list[list[Floats]] = [[] for _ in range(count)]
+        for future, future_tick in zip(futures, equal_portions(tick, count), strict=True):
+            state: State[Any] = self.rollout_copy()
+            for step in range(steps):
+                future.append(state.predict().draw(generator))
+                state.absorb(future[-1][None])
+                future_tick((step + 1) / steps)
+        return np.array(futures)
+
     def evidence_shift(self) -> Floats:
         """For each row of the forecast, its log evidence less that of row 0."""
         return NO_SHIFT
@@ -248,6 +262,10 @@ class Model(ABC, Generic[F]):
     def look_ahead_cost(self, steps: int) -> Cost | None:
         """Of `State.look_ahead`, where that has a formula."""
         return None
+
+    def simulation_cost(self, shape: Shape, steps: int, count: int) -> Cost:
+        """Of `State.simulate` after data of this shape."""
+        return Cost(steps * count * (5e-5 + self.cost(shape, "score").step_seconds), 0, 0)
 
     def check(self, stream: Stream, after: State[F] | None) -> None:
         """Raise `BadObservation` for what can be refused without learning the stream."""

@@ -49,6 +49,10 @@ class RealForecast:
             self, weights=weights[order], means=means[order], deviations=deviations[order]
         )
 
+    def draw(self, generator: np.random.Generator) -> Floats:
+        term = generator.choice(len(self.weights), p=self.weights / self.weights.sum())
+        return np.asarray(generator.normal(self.means[term], self.deviations[term]))
+
     def quantile(self, probability: float) -> Floats:
         """Of each coordinate."""
         return _quantile(self.weights, self.means, self.deviations, probability)

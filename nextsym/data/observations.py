@@ -28,7 +28,7 @@ class Coordinates(Encoding):
 
     @classmethod
     def seen_in(cls, runs: "RealRuns") -> "Coordinates":
-        if np.isnan(runs.rows).all(axis=0).any():
+        if len(runs.rows) and np.isnan(runs.rows).all(axis=0).any():
             cause = "It has a coordinate with no value." if runs.vectors else "It holds no value."
             raise InvalidRequest("sequence", cause, "Send at least one.")
         return cls(runs.rows.shape[1], runs.vectors)
@@ -50,10 +50,17 @@ class RealRuns(Runs):
     """The values of `history` and then `sequence`, which must be `like` a state's if given."""
 
     def __init__(
-        self, history: Any, sequence: Any, limit: int, like: Coordinates | None = None
+        self,
+        history: Any,
+        sequence: Any,
+        limit: int,
+        like: Coordinates | None = None,
+        list_field: str = "history",
     ) -> None:
+        self.list_field = list_field
         runs = [
-            _plain(f"history[{i}]", run) for i, run in enumerate(_nested(history, sequence, like))
+            _plain(f"{list_field}[{i}]", run)
+            for i, run in enumerate(_nested(history, sequence, like))
         ]
         runs.append(_plain("sequence", sequence))
         self.ends = list(accumulate(map(len, runs)))

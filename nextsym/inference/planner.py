@@ -18,6 +18,7 @@ from nextsym.schemas.requests import (
     DataRequest,
     GenerateRequest,
     PredictRequest,
+    RealGenerateRequest,
     RealPredictRequest,
     SymbolRequest,
 )
@@ -100,7 +101,7 @@ def _continued(
     request: DataRequest, reading: Reading, data: Data, limits: Limits, after: Learned
 ) -> Task[Any]:
     differs = "seed" in request.model_fields_set and request.seed != after.setup.seed
-    if differs and not isinstance(request, GenerateRequest):
+    if differs and not isinstance(request, GenerateRequest | RealGenerateRequest):
         raise fixed_by_state("seed")
     check_size("sequence", data.shape.length, limits.symbols, "symbols, the state's included,")
     return TASKS[type(request)](request, data, after.setup.grown(reading.encoding), limits)

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nextsym.data.alphabet import Alphabet, declared_labels
 from nextsym.data.encoding import Encoding
 from nextsym.data.nesting import as_meant, check_not_a_column
@@ -12,7 +14,13 @@ from nextsym.inference.setup import Setup
 from nextsym.limits import Limits
 from nextsym.models.catalog import has_open_form
 from nextsym.models.choices import ends_for, event_named
-from nextsym.schemas.requests import BatchRequest, DataRequest, RealRequest, SymbolRequest
+from nextsym.schemas.requests import (
+    BatchRequest,
+    DataRequest,
+    RealBatchRequest,
+    RealRequest,
+    SymbolRequest,
+)
 from nextsym.schemas.specs import AnySpec, EndsChoice, RealSpec
 
 
@@ -46,9 +54,7 @@ def _read_symbols(request: Any, limits: Limits, fixed: Setup[Any] | None) -> Rea
         _check_symbols_agree(request, alphabet, fixed)
         alphabet = fixed.encoding
     batched = isinstance(request, BatchRequest)
-    asked = run_list("sequences", request.sequences) if batched else [request.sequence]
-    if not asked:
-        raise InvalidRequest("sequences", "It is empty.", "Send at least one sequence.")
+    asked = _some(request.sequences) if batched else [request.sequence]
     earlier, asked = as_meant(request.history, asked, alphabet.codes if alphabet else (), batched)
     if not fixed and request.ends == "auto":
         check_not_a_column(earlier, asked)
@@ -85,13 +91,26 @@ def _check_symbols_agree(
 
 def _read_real(request: Any, limits: Limits, fixed: Setup[Any] | None) -> Reading:
     given = request.model_dump(include=set(RealSpec.model_fields), exclude_unset=True)
-    if fixed is None:
-        runs = RealRuns(request.history, request.sequence, limits.symbols)
-        return Reading(runs, Coordinates.seen_in(runs), RealSpec(**given))
-    if not isinstance(fixed.encoding, Coordinates):
-        raise InvalidRequest("after", "The state holds symbols.", "Use a route without /real.")
-    for field, value in given.items():
-        if value is not None and value != getattr(fixed.spec, field):
-            raise fixed_by_state(field)
-    runs = RealRuns(request.history, request.sequence, limits.symbols, fixed.encoding)
-    return Reading(runs, fixed.encoding, fixed.asked)
+    like, batched = fixed.encoding if fixed else None, isinstance(request, RealBatchRequest)
+    if fixed:
+        if not isinstance(like, Coordinates):
+            raise InvalidRequest("after", "The state holds symbols.", "Use a route without /real.")
+        for field, value in given.items():
+            if value is not None and value != getattr(fixed.spec, field):
+                raise fixed_by_state(field)
+    batch = None
+    if batched:
+        batch = RealRuns(_some(request.sequences), (), limits.symbols, like, "sequences")
+        if not np.isnan(batch.rows).all():
+            like = like or Coordinates.seen_in(batch)
+    runs = RealRuns(request.history, () if batched else request.sequence, limits.symbols, like)
+    if like is None:
+        like = Coordinates.seen_in(runs)
+        batch = batch and RealRuns(request.sequences, (), limits.symbols, like, "sequences")
+    return Reading(runs, like, fixed.asked if fixed else RealSpec(**given), batch=batch)
+
+
+def _some(sequences: Any) -> list[Any]:
+    if not (runs := run_list("sequences", sequences)):
+        raise InvalidRequest("sequences", "It is empty.", "Send at least one sequence.")
+    return runs

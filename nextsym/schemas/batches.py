@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
-from nextsym.schemas.results import PredictionEntry, ScoreEntry, SymbolResult
+from nextsym.schemas.results import (
+    Answer,
+    PredictionEntry,
+    RealPredictionEntry,
+    RealResult,
+    RealScoreEntry,
+    ScoreEntry,
+    SymbolResult,
+)
 
 if TYPE_CHECKING:
     import pandas
@@ -14,7 +22,7 @@ _IN_ORDER = "One for each of `sequences`, in their order."
 _RANKED_COLUMNS, _OCCURRED_COLUMNS = 3, 20
 
 
-class _Batch(SymbolResult):
+class _Batch(Answer):
     """The fields outside `results` are those after the history."""
 
     def rows(self) -> list[dict[str, Any]]:
@@ -28,7 +36,7 @@ class _Batch(SymbolResult):
         return pandas.DataFrame(self.rows())
 
 
-class ScoreBatch(_Batch):
+class ScoreBatch(_Batch, SymbolResult):
     """How well each sequence was predicted, as a new run after the history."""
 
     kind: Literal["score_batch"]
@@ -40,7 +48,7 @@ class ScoreBatch(_Batch):
         return [entry.model_dump(exclude=unasked) for entry in self.results]
 
 
-class PredictionBatch(_Batch):
+class PredictionBatch(_Batch, SymbolResult):
     """The next symbol of each sequence, as a new run after the history."""
 
     kind: Literal["prediction_batch"]
@@ -54,6 +62,32 @@ class PredictionBatch(_Batch):
                 totals[chance.symbol] += chance.probability  # type: ignore[assignment]
         labels = sorted(label for label, _ in totals.most_common(_OCCURRED_COLUMNS))
         return [_row(entry, labels) for entry in self.results]
+
+
+class RealScoreBatch(_Batch, RealResult):
+    """How well each sequence was predicted, as a new run after the history."""
+
+    kind: Literal["real_score_batch"]
+    results: list[RealScoreEntry] = Field(description=_IN_ORDER)
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [entry.model_dump(exclude={"log_densities"}) for entry in self.results]
+
+
+class RealPredictionBatch(_Batch, RealResult):
+    """The next value of each sequence, as a new run after the history."""
+
+    kind: Literal["real_prediction_batch"]
+    results: list[RealPredictionEntry] = Field(description=_IN_ORDER)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """With a horizon, the figures of its last step."""
+        steps = (entry.horizon[-1] if entry.horizon else entry for entry in self.results)
+        return [
+            {"mean": step.mean, "standard_deviation": step.standard_deviation}
+            | {f"quantile_{each.probability:g}": each.value for each in step.quantiles}
+            for step in steps
+        ]
 
 
 def _row(entry: PredictionEntry, labels: list[Any]) -> dict[str, Any]:

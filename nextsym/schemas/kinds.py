@@ -2,18 +2,29 @@
 
 from dataclasses import dataclass
 
-from nextsym.schemas.batches import PredictionBatch, ScoreBatch
+from nextsym.schemas.batches import PredictionBatch, RealPredictionBatch, RealScoreBatch, ScoreBatch
 from nextsym.schemas.requests import (
     DataRequest,
     GenerateRequest,
     PredictBatchRequest,
     PredictRequest,
+    RealGenerateRequest,
+    RealPredictBatchRequest,
     RealPredictRequest,
+    RealScoreBatchRequest,
     RealScoreRequest,
     ScoreBatchRequest,
     ScoreRequest,
 )
-from nextsym.schemas.results import Answer, Generation, Prediction, RealPrediction, RealScore, Score
+from nextsym.schemas.results import (
+    Answer,
+    Generation,
+    Prediction,
+    RealGeneration,
+    RealPrediction,
+    RealScore,
+    Score,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,4 +42,11 @@ KINDS = {
     "generate": Kind(GenerateRequest, Generation, "Sample continuations"),
     "predict_real": Kind(RealPredictRequest, RealPrediction, "Predict the next real value"),
     "score_real": Kind(RealScoreRequest, RealScore, "Score a real-valued sequence"),
+    "predict_real_batch": Kind(
+        RealPredictBatchRequest, RealPredictionBatch, "Predict after many real-valued sequences"
+    ),
+    "score_real_batch": Kind(
+        RealScoreBatchRequest, RealScoreBatch, "Score many real-valued sequences"
+    ),
+    "generate_real": Kind(RealGenerateRequest, RealGeneration, "Sample real-valued continuations"),
 }

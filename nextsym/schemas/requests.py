@@ -16,7 +16,7 @@ from nextsym.schemas.specs import (
 )
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
-ROLLOUTS = 500
+ROLLOUTS, REAL_ROLLOUTS = 500, 2000
 _AUTO = AutoSpec()
 _AUTO_ENDS: EndsChoice = "auto"
 _SYMBOLS = {
@@ -32,6 +32,7 @@ _LABELS = {"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "in
 _NUMBER_OR_NULL = [{"type": "number"}, {"type": "null"}]
 _VECTOR = {"type": "array", "items": {"anyOf": _NUMBER_OR_NULL}}
 _VALUES = {"type": "array", "items": {"anyOf": [*_NUMBER_OR_NULL, _VECTOR]}}
+_ABOUT_BATCH = "Each is a new run after the same history, and none learns from another."
 _ABOUT_HISTORY = (
     "Other runs of the same source, oldest first. No transition crosses from one run to the next."
 )
@@ -53,6 +54,9 @@ Keep = Annotated[bool, Field(description="Return a `state_id` to continue from w
 NewRun = Annotated[bool, Field(description="With `after`: the sequence begins a new run.")]
 TopK = Annotated[int, Field(ge=1, description="How many symbols to list.")]
 Horizon = Annotated[int | None, Field(ge=1, description="Also predict this many steps ahead.")]
+RealRollouts = Annotated[
+    int, Field(ge=2, le=1_000_000, description="How many futures to simulate for a `horizon`.")
+]
 PerSymbol = Annotated[bool, Field(description="Also return each symbol's surprise.")]
 Quantiles = Annotated[list[Annotated[float, Field(ge=1e-6, le=1 - 1e-6)]], Field(max_length=100)]
 _ABOUT_TIMES = "With two symbols and a `horizon`: which quantiles of `time_to_next` to give."
@@ -107,21 +111,13 @@ class SequenceRequest(SymbolRequest):
 class BatchRequest(SymbolRequest):
     """A request about many sequences of symbols."""
 
-    sequences: Runs = Field(
-        description="Each is a new run after the same history, and none learns from another."
-    )
+    sequences: Runs = Field(description=_ABOUT_BATCH)
 
 
 class RealRequest(DataRequest):
     """The data and the model, which every request about real values has."""
 
-    sequence: Values = Field(
-        default_factory=tuple,
-        description="Numbers, or vectors of one length. `null` is a missing observation, or a "
-        "missing coordinate. NaN and infinities are refused.",
-    )
     history: RealRuns = Field(default_factory=tuple, description=_ABOUT_HISTORY)
-    new_run: NewRun = False
     states: int | None = Field(
         None, ge=1, description="How many hidden states. Left out, state counts are mixed."
     )
@@ -131,6 +127,17 @@ class RealRequest(DataRequest):
         "coordinate, and works in any units. `unit` is the paper's case: every variance is 1 and "
         "the means are near 0.",
     )
+
+
+class RealSequenceRequest(RealRequest):
+    """A request about one sequence of real values."""
+
+    sequence: Values = Field(
+        default_factory=tuple,
+        description="Numbers, or vectors of one length. `null` is a missing observation, or a "
+        "missing coordinate. NaN and infinities are refused.",
+    )
+    new_run: NewRun = False
 
 
 class PredictRequest(SequenceRequest):
@@ -217,7 +224,7 @@ class ScoreBatchRequest(BatchRequest):
     )
 
 
-class RealPredictRequest(RealRequest):
+class RealPredictRequest(RealSequenceRequest):
     """Asks for the distribution of the value after the sequence."""
 
     model_config = ConfigDict(
@@ -235,10 +242,12 @@ class RealPredictRequest(RealRequest):
         "the paper does, and `tail` over t = n/2…n. `none` is usually the most accurate.",
     )
     quantiles: Quantiles = Field(list(QUANTILES), description="Which quantiles to return.")
+    horizon: Horizon = None
+    rollouts: RealRollouts = REAL_ROLLOUTS
     keep: Keep = False
 
 
-class RealScoreRequest(RealRequest):
+class RealScoreRequest(RealSequenceRequest):
     """Asks for the density of each value of the sequence, given only what came before it."""
 
     model_config = ConfigDict(
@@ -246,3 +255,38 @@ class RealScoreRequest(RealRequest):
     )
 
     keep: Keep = False
+
+
+class RealGenerateRequest(RealSequenceRequest):
+    """Asks for sampled continuations. With `after`, a `seed` changes only the draws."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"sequence": [80, 71, 57, 80, 75, 77], "length": 3}]}
+    )
+
+    length: int = Field(20, ge=1, description="How many values in each continuation.")
+    count: int = Field(1, ge=1, description="How many continuations.")
+
+
+class RealBatchRequest(RealRequest):
+    """A request about many sequences of real values."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"history": [[80, 71, 57, 80, 75, 77, 60, 86]], "sequences": [[77], [56]]}]
+        }
+    )
+
+    sequences: RealRuns = Field(description=_ABOUT_BATCH)
+
+
+class RealPredictBatchRequest(RealBatchRequest):
+    """Asks for the distribution of the value after each of many sequences."""
+
+    quantiles: Quantiles = Field(list(QUANTILES), description="Which quantiles to return.")
+    horizon: Horizon = None
+    rollouts: RealRollouts = REAL_ROLLOUTS
+
+
+class RealScoreBatchRequest(RealBatchRequest):
+    """Asks for the density of each value of many sequences."""

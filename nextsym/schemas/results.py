@@ -188,25 +188,39 @@ class RealResult(Answer):
     method: Literal["sampled"]
     components: list[Component] = Field(description="With no `states`, each count's weight.")
     cached_symbols: int = Field(description="How many leading values were not recomputed.")
-    state_id: StateId = None
 
 
-class RealPrediction(RealResult):
-    """The distribution of the next value."""
+class RealHorizonStep(Answer):
+    """A step ahead, with the steps before it marginalised out. Step 1 is the next value."""
 
-    kind: Literal["real_prediction"]
+    step: int
+    mean: Value
+    standard_deviation: Value
+    quantiles: list[Quantile]
+
+
+class RealPredictionEntry(Answer):
+    """What is predicted after one sequence."""
+
     mixture: list[Gaussian] = Field(description="The predictive distribution, heaviest first.")
     mean: Value
     standard_deviation: Value
     quantiles: list[Quantile]
-    averaging: Averaging
     standard_error: Value = Field(description="The error that sampling leaves in `mean`.")
+    horizon: list[RealHorizonStep] | None
 
 
-class RealScore(RealResult):
-    """How well the sequence was predicted. Logarithms are natural, densities in its own units."""
+class RealPrediction(RealPredictionEntry, RealResult):
+    """The distribution of the next value."""
 
-    kind: Literal["real_score"]
+    kind: Literal["real_prediction"]
+    averaging: Averaging
+    state_id: StateId = None
+
+
+class RealScoreEntry(Answer):
+    """How well one sequence was predicted. Logarithms are natural, densities in its own units."""
+
     log_densities: list[float | None] = Field(
         description="Each value's log density given those before it. It is null where the value "
         "is missing, or is among the first few, which set the location and scale."
@@ -214,3 +228,17 @@ class RealScore(RealResult):
     total_log_density: float
     mean_log_density: float | None = Field(description="null if no value was scored.")
     scored: int = Field(description="How many values were scored.")
+
+
+class RealScore(RealScoreEntry, RealResult):
+    """How well the sequence was predicted. `history` is learned from but not scored."""
+
+    kind: Literal["real_score"]
+    state_id: StateId = None
+
+
+class RealGeneration(RealResult):
+    """Continuations drawn from the model, each value given all before it."""
+
+    kind: Literal["real_generation"]
+    continuations: list[list[Value]]

@@ -4,8 +4,9 @@ from typing import Any
 
 from nextsym.inference.task import Task
 from nextsym.inference.tasks.batch import PredictBatchTask, ScoreBatchTask
-from nextsym.inference.tasks.generate import GenerateTask
+from nextsym.inference.tasks.generate import GenerateTask, RealGenerateTask
 from nextsym.inference.tasks.predict import RealPredictTask, SymbolPredictTask
+from nextsym.inference.tasks.real_batch import RealPredictBatchTask, RealScoreBatchTask
 from nextsym.inference.tasks.score import RealScoreTask, SymbolScoreTask
 from nextsym.schemas import requests
 
@@ -17,4 +18,7 @@ TASKS: dict[type[requests.DataRequest], type[Task[Any]]] = {
     requests.GenerateRequest: GenerateTask,
     requests.RealPredictRequest: RealPredictTask,
     requests.RealScoreRequest: RealScoreTask,
+    requests.RealGenerateRequest: RealGenerateTask,
+    requests.RealPredictBatchRequest: RealPredictBatchTask,
+    requests.RealScoreBatchRequest: RealScoreBatchTask,
 }

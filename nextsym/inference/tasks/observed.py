@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from nextsym.core.contract import Cost, Purpose, Tick, portion
+from nextsym.core.contract import Cost, Purpose, State, Tick, portion
+from nextsym.core.real_forecast import RealForecast
 from nextsym.data.alphabet import Alphabet
 from nextsym.data.observations import Coordinates
 from nextsym.data.stream import Shape
@@ -12,8 +13,12 @@ from nextsym.inference import horizon
 from nextsym.inference.learned import Learned
 from nextsym.inference.listing import Fields, component_list
 from nextsym.inference.predictions import horizon_fields
+from nextsym.inference.real_figures import LISTED_TERMS, horizon_steps, prediction_fields
 from nextsym.inference.task import Task
+from nextsym.limits import Limits, check_size
 from nextsym.schemas.specs import Label
+
+_MERGE_SECONDS = 5e-3  # for each coordinate
 
 
 class SymbolTask(Task[Alphabet]):
@@ -65,6 +70,34 @@ class SymbolTask(Task[Alphabet]):
 class RealTask(Task[Coordinates]):
     _number_seconds = 1e-7
     _number_bytes: ClassVar[dict[Purpose, int]] = {"predict": 64, "average": 64, "score": 64}
+
+    def _check_has_values(self) -> None:
+        if self.shape.length == self.shape.missing and not self.keeps:
+            raise InvalidRequest("sequence", "It holds no value.", "Send at least one.")
+
+    def _check_listing(self, predictions: int, limits: Limits) -> None:
+        steps, size = self.request.horizon or 0, self.setup.encoding.size
+        each = 2 * LISTED_TERMS + (1 + steps) * (2 + len(self.request.quantiles))
+        self.listed = predictions * size * each
+        check_size("horizon" if steps else "sequences", self.listed, limits.output, "figures")
+
+    def _simulation_cost(self, shape: Shape, steps: int, count: int) -> Cost:
+        numbers = steps * count * self.setup.encoding.size
+        simulating = self.setup.model.simulation_cost(shape, steps, count)
+        return simulating + Cost(5e-8 * numbers, 32 * numbers, 0)
+
+    def _prediction_cost(self, shape: Shape) -> Cost:
+        """Of one prediction's figures."""
+        cost, steps = Cost(_MERGE_SECONDS * self.setup.encoding.size, 0, 0), self.request.horizon
+        return cost + self._simulation_cost(shape, steps, self.request.rollouts) if steps else cost
+
+    def _prediction(self, forecast: RealForecast, state: State[RealForecast], tick: Tick) -> Fields:
+        request, coordinates = self.request, self.setup.encoding
+        fields = prediction_fields(forecast, coordinates, request.quantiles)
+        if request.horizon:
+            sampling = request.horizon, request.rollouts, self.setup.seed
+            fields["horizon"] = horizon_steps(state, fields, coordinates, *sampling, tick)
+        return fields
 
     def _common_fields(self, learned: Learned, cached: int) -> dict[str, Any]:
         return {

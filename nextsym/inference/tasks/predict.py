@@ -3,8 +3,6 @@
 from abc import abstractmethod
 from typing import Any
 
-import numpy as np
-
 from nextsym.core.contract import Averageable, Cost, Tick, no_tick, portion
 from nextsym.core.forecast import Forecast
 from nextsym.core.real_forecast import RealForecast
@@ -24,21 +22,17 @@ from nextsym.inference.task import Task, output_cost
 from nextsym.inference.tasks.observed import RealTask, SymbolTask
 from nextsym.limits import Limits, check_size
 from nextsym.schemas.requests import PredictRequest, RealPredictRequest
-from nextsym.schemas.results import Answer, Gaussian, Prediction, Quantile, RealPrediction
-
-LISTED_TERMS = 32
-_MERGE_SECONDS = 5e-3  # for each coordinate
+from nextsym.schemas.results import Answer, Prediction, RealPrediction
 
 
 class _PredictTask(Task[E]):
-    steps = 0  # of the horizon
-
     @abstractmethod
     def _result(
         self, forecast: Any, learned: Learned, common: dict[str, Any], tick: Tick
     ) -> Answer: ...
 
     def _check(self, limits: Limits) -> None:
+        self.steps: int = self.request.horizon or 0
         if self.request.averaging != "none" and (self.keeps or self.after or self.steps):
             cause = "An average over windows has no state, so no `keep`, `after` or `horizon`."
             raise InvalidRequest("averaging", cause, 'Use "none".')
@@ -74,7 +68,6 @@ class SymbolPredictTask(_PredictTask[Alphabet], SymbolTask):
     request: PredictRequest
 
     def _check(self, limits: Limits) -> None:
-        self.steps = self.request.horizon or 0
         super()._check(limits)
         self.listed = min(self.request.top_k, len(self.shape.counts)) * (1 + 2 * self.steps)
         field = "horizon" if self.steps else "top_k"
@@ -117,35 +110,19 @@ class SymbolPredictTask(_PredictTask[Alphabet], SymbolTask):
 class RealPredictTask(_PredictTask[Coordinates], RealTask):
     request: RealPredictRequest
 
+    def _check(self, limits: Limits) -> None:
+        super()._check(limits)
+        self._check_has_values()
+        self._check_listing(1, limits)
+
     def estimate(self, shape: Shape) -> Cost:
         merges = 1 + self.data.averaged * (50 + shape.length / self.setup.model.window_block)
-        merging = Cost(merges * _MERGE_SECONDS * self.setup.encoding.size, 0, 0)
-        return super().estimate(shape) + merging
+        each = self._prediction_cost(shape)
+        figures = Cost(merges * each.seconds, each.bytes, 0) + output_cost(self.listed)
+        return super().estimate(shape) + figures
 
     def _result(
         self, forecast: RealForecast, learned: Learned, common: dict[str, Any], tick: Tick
     ) -> RealPrediction:
-        mixture, units = forecast.merged(LISTED_TERMS), forecast.units
-        assert units
-        whole, value = mixture.merged(1), self.setup.encoding.value
-        errors = [Forecast(means[:, None]).standard_error for means in forecast.row_means.T]
-        terms = zip(mixture.weights, mixture.means, mixture.deviations, strict=True)
-        return RealPrediction(
-            kind="real_prediction",
-            mixture=[
-                Gaussian(
-                    weight=weight,
-                    mean=value(units.restored(mean)),
-                    standard_deviation=value(units.scale * deviation),
-                )
-                for weight, mean, deviation in terms
-            ],
-            mean=value(units.restored(whole.means[0])),
-            standard_deviation=value(units.scale * whole.deviations[0]),
-            quantiles=[
-                Quantile(probability=p, value=value(units.restored(mixture.quantile(p))))
-                for p in self.request.quantiles
-            ],
-            standard_error=value(units.scale * np.array(errors)),
-            **common,
-        )
+        fields = self._prediction(forecast, learned.state, tick)
+        return RealPrediction(kind="real_prediction", **fields, **common)

@@ -7,11 +7,12 @@ import numpy as np
 from nextsym.core.contract import BadObservation, Cost, Tick, portion
 from nextsym.data.alphabet import Alphabet
 from nextsym.data.observations import Coordinates
-from nextsym.data.stream import Floats, Shape, marks
+from nextsym.data.stream import Floats, Shape
 from nextsym.inference.caching import PrefixCache
 from nextsym.inference.learned import Learned
+from nextsym.inference.real_figures import score_fields
 from nextsym.inference.setup import E
-from nextsym.inference.surprises import score_entries, with_nulls
+from nextsym.inference.surprises import score_entries
 from nextsym.inference.task import Task, output_cost
 from nextsym.inference.tasks.observed import RealTask, SymbolTask
 from nextsym.limits import Limits, check_size
@@ -74,18 +75,11 @@ class SymbolScoreTask(_ScoreTask[Alphabet], SymbolTask):
 
 class RealScoreTask(_ScoreTask[Coordinates], RealTask):
     def _check(self, limits: Limits) -> None:
+        self._check_has_values()
         self.listed = self.data.runs.sequence_length
         check_size("sequence", self.listed, limits.output, "log densities")
 
     def _result(self, learned: Learned, cached: int, tick: Tick) -> RealScore:
         logs, common = self._advance(learned, tick)[0], self._common_fields(learned, cached)
-        logs[marks(self.stream[self.data.sequence]) < 0] = np.nan
-        scored = logs[~np.isnan(logs)]
-        return RealScore(
-            kind="real_score",
-            log_densities=with_nulls(logs),
-            total_log_density=scored.sum(),
-            mean_log_density=scored.mean() if len(scored) else None,
-            scored=len(scored),
-            **(common if len(scored) else common | {"components": []}),
-        )
+        fields = score_fields(logs, self.stream[self.data.sequence])
+        return RealScore(kind="real_score", **fields, **common)

@@ -56,6 +56,9 @@ class Standardised(Averageable[RealForecast]):
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         return self.inner.cost(shape, purpose)
 
+    def simulation_cost(self, shape: Shape, steps: int, count: int) -> Cost:
+        return self.inner.simulation_cost(shape, steps, count)
+
     def check(self, stream: Floats, after: State[RealForecast] | None) -> None:
         units = after.units_with(stream) if isinstance(after, _State) else self._units(stream)
         far = (np.abs(units.standardised(stream)) > _FARTHEST) & np.isfinite(stream)
@@ -117,6 +120,11 @@ class _State(State[RealForecast]):
 
     def predict(self) -> RealForecast:
         return replace(self.inner.predict(), units=self.units)
+
+    def simulate(
+        self, steps: int, count: int, generator: np.random.Generator, tick: Tick
+    ) -> Floats:
+        return self.inner.simulate(steps, count, generator, tick)
 
     def components(self) -> dict[str, float]:
         return self.inner.components()
