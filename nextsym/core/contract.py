@@ -118,7 +118,10 @@ class State(ABC, Generic[F]):
         return log_probabilities, log_probabilities
 
     def absorb(self, stream: Stream, tick: Tick = no_tick) -> float:
-        """Learn the stream and return only the total gain in log evidence, which may be faster."""
+        """Learn the stream and return only the total gain in log evidence, which may be faster.
+
+        A model that is never part of a Bayesian mixture may return NaN.
+        """
         gain = 0.0
         for span, span_tick in spans(len(stream), _ABSORBED_AT_ONCE, tick):
             gain += float(self.advance_charged(stream[span], span_tick)[1].sum())

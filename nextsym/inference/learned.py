@@ -18,6 +18,7 @@ from nextsym.data.stream import (
     Tape,
     arrays_under,
     filed_under,
+    insert_breaks,
     marks,
 )
 from nextsym.inference.run_record import UNRANKED_RUNS, RunRecord
@@ -39,6 +40,7 @@ class Learned:
     ends: EndsState | None = None  # from the first break on, unless the runs are said to be cut
     record: RunRecord = field(default_factory=RunRecord)
     shape: Shape | None = None  # of the tape, once it has been worked out
+    _closed: "Learned | None" = None
 
     @classmethod
     def start(cls, setup: Setup[Any]) -> "Learned":
@@ -64,6 +66,13 @@ class Learned:
         ends = self.ends and self.ends.copy()
         state = self.state.copy()
         return Learned(self.setup, state, self.tape, self.breaks, ends, self.record, self.shape)
+
+    def closed(self) -> "Learned":
+        """After a break. It is remembered, since upkeep waits for one and many may ask."""
+        if self._closed is None:
+            stream = insert_breaks(self.tape.pieces[-1][:0], 0)
+            self._closed = self.replayed(stream, self.setup.encoding)
+        return self._closed
 
     def under(self, setup: Setup[Any], tick: Tick = no_tick) -> "Learned":
         """A copy for an alphabet that may have grown. Unless it is open, all is learned again."""
@@ -131,7 +140,7 @@ class Learned:
         return self.ends
 
     def _record(self, stream: Stream, breaks: Integers) -> None:
-        self.tape, self.shape = self.tape.extended(stream), None
+        self.tape, self.shape, self._closed = self.tape.extended(stream), None, None
         self.breaks += len(breaks)
 
     def arrays(self) -> Arrays:

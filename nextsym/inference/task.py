@@ -135,7 +135,9 @@ class Task(ABC, Generic[E]):
             done, cached = found[0], self._observations_before(found[0])
             learned = Learned.restored(setup, stream[:done], found[1])
         elif after and setup.encoding.keeps_codes(after.setup.encoding):
-            learned, cached = after.under(setup), after.measured().length
+            done = int(stop > 0 and marks(stream[:1])[0] == BREAK)
+            learned = (after.closed() if done else after).under(setup)
+            cached = after.measured().length
         elif after:
             learned, tick = after.under(setup, portion(tick, 0, 0.9)), portion(tick, 0.9, 1)
         else:
