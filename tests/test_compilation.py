@@ -63,7 +63,7 @@ def test_an_edit_reaches_a_cached_kernel_in_another_file(copy):
     assert run(copy, ASK) == ["25", "0"]
     (copy / "inner.py").write_text(INNER.replace("2 * x", "3 * x"))
     assert run(copy, ASK) == ["31", "0"]
-    assert len(list(copy.glob("__pycache__/nextsym-*"))) == 1
+    assert len(list(copy.glob("__pycache__/nextsym.outer-*"))) == 1
 
 
 NO_ACCOUNT = "import pwd; pwd.getpwuid = {}.__getitem__\n"  # as under a container's arbitrary uid
@@ -102,7 +102,7 @@ def test_other_packages_cache_where_they_did(copy, tmp_path, chosen):
     run(copy, ASK + "; import theirs; theirs.f()", **environment)
     (theirs,), (ours,) = tmp_path.rglob("theirs.f*.nbi"), tmp_path.rglob("outer.answer*.nbi")
     assert (theirs.parent.parent if chosen else theirs.parent) == folder
-    assert ours.parents[1].name.startswith("nextsym-")
+    assert ours.parents[1].name.startswith("nextsym.")
     assert ours.parents[2] == (folder if chosen else copy / "__pycache__")
 
 
@@ -137,18 +137,17 @@ def definitions(path):
 def test_the_key_covers_every_file_that_kernels_draw_on():
     defined = {path: definitions(path) for path in PACKAGE.rglob("*.py")}
     compilers = {"kernel", "inlined", "vectorised", "uncounted", "intrinsic", "implements"}
-    waiting = [
-        (path, name)
-        for path, names in defined.items()
-        for name, sources in names.items()
-        if compilers & {source for _, source in sources}
-    ]
-    reached = set()
-    while waiting:
-        path, name = place = waiting.pop()
-        if place not in reached:
-            reached.add(place)
-            waiting += defined[path].get(name, ())
-    assert (PACKAGE / "data" / "stream.py", "BREAK") in reached
-    covered = kernel_sources()
-    assert not {(path, name) for path, name in reached if path not in covered}
+    everything = set()
+    for home, names in defined.items():
+        waiting = [(home, n) for n, sources in names.items() if compilers & {s for _, s in sources}]
+        reached = set()
+        while waiting:
+            path, name = place = waiting.pop()
+            if place not in reached:
+                reached.add(place)
+                waiting += defined[path].get(name, ())
+        assert {path for path, _ in reached} <= set(kernel_sources(home)), home
+        everything |= reached
+    assert (PACKAGE / "data" / "stream.py", "BREAK") in everything
+    models = PACKAGE / "models"
+    assert models / "gaussian" / "emissions.py" in kernel_sources(models / "hmm/sampled/paths.py")
