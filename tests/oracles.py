@@ -162,6 +162,8 @@ class Switching:
         awake = [name for name in parts if name != costly or not joins_at]
         self.weights = _normalised({name: prior[name] for name in awake})
         self.time, self.wakes_at, self.lag = 0, joins_at, 0.0
+        self.evidence = {name: log(weight) for name, weight in prior.items()}
+        self.finals = []  # each finished run's last weights
         self.run_began, self.review_is_due, self.changes = 0, False, []
 
     def chance(self, symbol):
@@ -177,24 +179,37 @@ class Switching:
         prior = _normalised({name: self.prior[name] for name in joint})
         for name, posterior in _normalised(joint).items():
             self.weights[name] = (1 - share) * posterior + share * prior[name]
+            self.evidence[name] += log(chances[name])
             self.parts[name].learn(entry)
         if entry == NEW_RUN:
             self.run_began = self.time
+            self._start_run(prior)
         self.review_is_due |= self.time % 256 == 0  # reviews grow rarer only past 32,768
         is_early = 0 < self.time - self.run_began < self.run_began // 8
         if self.costly and self.review_is_due and not is_early:
             self.review_is_due = False
             self._review()
 
+    def _start_run(self, prior):
+        self.finals.append(dict(self.weights))
+        runs, best = list(enumerate(self.finals, 1)), max(self.evidence[n] for n in prior)
+        shares = _normalised({n: sum(r**3 * w.get(n, 0) for r, w in runs) for n in prior})
+        bayes = _normalised({n: exp(self.evidence[n] - best) for n in prior})
+        trust = 0.9 * sum(bayes[n] * shares[n] for n in prior) / max(shares.values())
+        shares = _normalised({n: len(runs) * shares[n] + prior[n] for n in prior})
+        self.weights = {n: trust * bayes[n] + (1 - trust) * shares[n] for n in prior}
+
     def _review(self):
         if self.costly in self.weights:
             self.lag = max(self.lag, 0.0)
             if self.lag > 50 + sqrt(self.time):
-                del self.weights[self.costly]
+                for weights in (self.weights, *self.finals):
+                    weights.pop(self.costly, None)
                 self.weights, self.wakes_at = _normalised(self.weights), 2 * self.time
                 self.changes.append(("sleeps", self.time))
         elif self.time >= self.wakes_at:
             self.parts[self.costly].learn(NEW_RUN)
+            self.evidence[self.costly] = max(self.evidence[name] for name in self.weights) - 50
             self.weights[self.costly], self.lag = 0.0, 0.0
             self.changes.append(("wakes", self.time))
 

@@ -4,6 +4,8 @@ After symbol t a share 1 / (t · log² t) of the weight returns to the prior. Th
 finite sum, so never switching costs under half a bit in all, and a switch about log₂ t bits plus
 a little. Windows are mixed without switching.
 
+A new run starts from the weights that all earlier runs have earned: see `earned`.
+
 One costly part may be put to sleep when it falls far behind. It has no weight while it sleeps.
 When the position has doubled it takes up the data from there as a new run, and must earn its
 weight back through the switching share, so a part that is of no use costs only O(√n) symbols.
@@ -21,6 +23,7 @@ from nextsym.core.contract import Branches, Cost, Purpose, State, Tick, no_tick
 from nextsym.core.forecast import Forecast
 from nextsym.data.stream import BREAK, Arrays, Codes, Floats, Integers, Shape
 from nextsym.models.mixture.branches import GROUP
+from nextsym.models.mixture.earned import EVIDENCE, SHARES, start_run
 from nextsym.models.mixture.forward import MixtureState
 from nextsym.models.mixture.model import Mixture
 from nextsym.models.mixture.parts import Part
@@ -57,11 +60,13 @@ class Switching(Mixture[Forecast]):
 
 class _SwitchingState(MixtureState[Forecast]):
     lag = 0.0  # what the last part has lost to the mixture since it last kept up, in nats
+    runs = 0  # that have finished
     run_began = 0  # the position after the last break
 
     def __init__(self, mixture: Switching, states: list[State[Forecast]]) -> None:
         super().__init__(mixture, states)
         self.prior = np.exp(mixture.log_prior)
+        self.earned = np.array([mixture.log_prior, np.zeros(len(states))])
         if mixture.last_joins_at:
             self.running.pop()
             self.suspended_at[-1] = mixture.last_joins_at // 2
@@ -99,9 +104,20 @@ class _SwitchingState(MixtureState[Forecast]):
         self, piece: Codes, log_probabilities: Floats, charges: Floats
     ) -> tuple[Floats, Floats]:
         running = len(self.running)
-        mixed = _switch(
-            self.log_weights[:running], self.prior[:running], log_probabilities, self.position
+        breaks = np.flatnonzero(piece == BREAK)
+        self.earned = self.earned.copy()  # copies of the state share it
+        weights, prior = self.log_weights[:running], self.prior[:running]
+        mixed = _switch_runs(
+            weights,
+            self.earned,
+            prior,
+            log_probabilities,
+            charges,
+            self.position,
+            breaks,
+            self.runs,
         )
+        self.runs += len(breaks)
         if running == len(self.states):
             self.lag += float(mixed.sum() - log_probabilities[-1].sum())
         return mixed, mixed
@@ -116,18 +132,24 @@ class _SwitchingState(MixtureState[Forecast]):
             self.states[last] = self.states[last].copy()
             self.states[last].absorb(np.array([BREAK], np.int32), tick)
             self.running, self.log_weights[last], self.lag = [*self.running, last], -np.inf, 0.0
+            # It missed data, so its evidence starts again as far behind as its patience lasts.
+            self.earned = self.earned.copy()
+            self.earned[EVIDENCE, last] = self.earned[EVIDENCE, :last].max() - _PATIENCE
+            self.earned[SHARES, last] = 0.0
 
     def _row_log_weights(self) -> Floats:
         # Switching forgets old evidence, and with it most of that evidence's sampling error.
         return self.log_weights[None, : len(self.running)]
 
     def dump(self) -> Arrays:
-        return super().dump() | {"lag": np.array([self.lag]), "began": np.array([self.run_began])}
+        own = {"lag": [self.lag], "earned": self.earned, "runs": [self.runs, self.run_began]}
+        return super().dump() | {name: np.array(values) for name, values in own.items()}
 
     def restore(self, arrays: Arrays) -> None:
         super().restore(arrays)
         self.lag = float(arrays["lag"][0])
-        self.run_began = int(arrays["began"][0])
+        self.earned = arrays["earned"].copy()
+        self.runs, self.run_began = arrays["runs"].tolist()
 
 
 @kernel
@@ -151,6 +173,32 @@ def _switch(log_weights: Floats, prior: Floats, log_probabilities: Floats, posit
             weights[part] = weights[part] * kept + share * prior[part]
     for part in range(parts):
         log_weights[part] = np.log(weights[part])
+    return mixed
+
+
+@kernel
+def _switch_runs(
+    log_weights: Floats,
+    earned: Floats,
+    prior: Floats,
+    log_probabilities: Floats,
+    charges: Floats,
+    position: int,
+    breaks: Integers,
+    runs: int,
+) -> Floats:
+    """`_switch`, with the weights that the runs have earned after each break. Updates those too."""
+    mixed, start = np.empty(log_probabilities.shape[1]), 0
+    for run in range(len(breaks) + 1):
+        stop = breaks[run] + 1 if run < len(breaks) else len(mixed)
+        found = _switch(log_weights, prior, log_probabilities[:, start:stop], position + start)
+        for index in range(start, stop):
+            mixed[index] = found[index - start]
+        for part in range(len(prior)):
+            earned[EVIDENCE, part] += charges[part, start:stop].sum()
+        start = stop
+        if run < len(breaks):
+            start_run(log_weights, earned, prior, runs + run + 1.0)
     return mixed
 
 

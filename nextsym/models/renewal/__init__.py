@@ -7,6 +7,8 @@ chance of an event there. Before a run's first event the age is unknown: that st
     model      the state and the windows, for any estimator of hazards
     harmonic   one Beta(1, τ) prior for each age τ, with the worst-case bound
     tree       hazards that are constant on ranges of ages
+    fleet      `adaptive`: the pooled estimators, joined by `units` when there are several runs
+    units      a multiplier of the hazard for each run, which `multipliers` fits
     nml        the paper's normalised maximum likelihood
 """
 
@@ -16,11 +18,13 @@ from typing import Literal
 from nextsym.core.contract import Averageable
 from nextsym.core.forecast import Forecast
 from nextsym.models.mixture import Mixture, Part
+from nextsym.models.renewal.fleet import Fleet
 from nextsym.models.renewal.harmonic import Harmonic
 from nextsym.models.renewal.nml import Nml
 from nextsym.models.renewal.tree import HazardTree
+from nextsym.models.renewal.units import Units
 
-__all__ = ["renewal_model"]
+__all__ = ["pooled_model", "renewal_model"]
 
 _HARMONIC_SHARE = 0.125
 
@@ -36,6 +40,11 @@ def renewal_model(
 
 @lru_cache
 def _adaptive(event: int) -> Averageable[Forecast]:
+    return Fleet(pooled_model(event), Units(HazardTree(event).rules))
+
+
+def pooled_model(event: int) -> Averageable[Forecast]:
+    """`adaptive` with one hazard for all runs, as it is on a single run and under averaging."""
     return Mixture(
         [
             Part("harmonic", _HARMONIC_SHARE, Harmonic(event)),
