@@ -43,7 +43,7 @@ REAL_MODELS = {
 }
 SAMPLED = ("sampled hmm", "sampled hmm, states unset", "auto")
 # These leave a part out when averaging.
-PARTLY_AVERAGED = ("context", "context, many symbols", "auto")
+PARTLY_AVERAGED = ("renewal adaptive", "context", "context, many symbols", "auto")
 every_symbol_model = pytest.mark.parametrize("name", MODELS)
 every_model = pytest.mark.parametrize("name", MODELS | REAL_MODELS)
 

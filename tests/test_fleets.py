@@ -77,7 +77,7 @@ def test_the_fit_finds_two_kinds_of_unit_that_both_wear_out():
         return run
 
     state = after(RENEWAL, [unit(index % 3 == 0) for index in range(300)])
-    for is_frail, age in itertools.product([False, True], [8, 16]):
+    for is_frail, age in itertools.product([False, True], [9, 14]):  # the middles of two bands
         runs = [[*unit(is_frail), 1, *[0] * (age - 1)] for _ in range(30)]
         assert np.median(next_chances(state, runs)) == pytest.approx(hazard(age, is_frail), rel=0.2)
 
