@@ -27,6 +27,13 @@ class DataFlags:
     alphabet: Annotated[
         str | None, Option(help="All possible symbols: a,b,c or abc or a JSON list.")
     ] = None
+    ends: Annotated[
+        bool | None,
+        Option(
+            "--ends/--no-ends",
+            help="Earlier runs finished where they stop, or were merely cut. Default: from the data.",
+        ),
+    ] = None
     seed: Annotated[int | None, Option(help="For sampled methods. Default: 0.")] = None
 
 
@@ -53,6 +60,19 @@ class ModelFlags:
     transition: Annotated[str | None, _model_option("known_hmm: a JSON list of rows.")] = None
     emission: Annotated[str | None, _model_option("known_hmm: a JSON list of rows.")] = None
     variance: Annotated[str | None, _model_option("Real values: learned (default) or unit.")] = None
+
+
+@dataclass(frozen=True)
+class BatchFlags:
+    each: Annotated[
+        bool | None,
+        Option(
+            "--each/--last",
+            help="A row for each of the file's runs, or the last run alone. Default: each with "
+            "--csv, and with --group for scores and for event dates.",
+        ),
+    ] = None
+    csv: Annotated[Path | None, Option(help="Write a row for each run to this file.")] = None
 
 
 @dataclass(frozen=True)

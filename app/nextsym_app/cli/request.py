@@ -24,17 +24,17 @@ class CommandError(Exception):
     """Ends the command with this message."""
 
 
-def read_files(data: DataFlags, options: ReadOptions) -> tuple[Reading, list[str]]:
-    """The runs of all the files, and a line on how each was read."""
+def read_files(data: DataFlags, options: ReadOptions) -> tuple[Reading, int, list[str]]:
+    """The runs of all the files, how many are from --history, and a line on how each was read."""
     readings, notes = [], []
     for path in [*(data.history or ()), data.file]:
         readings.append(_read_file(path, options))
         notes.append(f"Read {_name(path)} as {readings[-1].how}.")
-    reading = readings[-1]
+    reading, earlier = readings[-1], sum(len(each.runs) for each in readings[:-1])
     reading.runs = [run for each in readings for run in each.runs]
     if data.given is not None:
         reading.runs.append(_labels(data.given, reading, "--given"))
-    return reading, notes
+    return reading, earlier, notes
 
 
 def _name(path: Path) -> str:
@@ -55,8 +55,10 @@ def _read_file(path: Path, options: ReadOptions) -> Reading:
 def request_fields(reading: Reading, data: DataFlags, model: ModelFlags) -> dict[str, Any]:
     """What the file gives, overridden by the flags."""
     fields = reading.request_fields()
-    if reading.is_real and "history" in fields:
-        raise CommandError("Real values form one run, so they take no --group or --history.")
+    if data.ends and reading.step:
+        raise CommandError("A record of event dates is cut at --end, so it takes no --ends.")
+    if data.ends is not None:
+        fields["ends"] = data.ends
     if data.alphabet is not None:
         fields["alphabet"] = _labels(data.alphabet, reading, "--alphabet", may_be_joined=True)
     if data.seed is not None:
@@ -100,14 +102,15 @@ def _first_symbol(reading: Reading) -> Any:
     return next((symbol for symbol in symbols if symbol is not None), None)
 
 
-def _label(text: str, reading: Reading, flag: str) -> str | int:
+def _label(text: str, reading: Reading, flag: str) -> str | float:
     """A flag's symbol, with the type of the file's."""
-    if not isinstance(_first_symbol(reading), int):
+    if not (reading.is_real or isinstance(_first_symbol(reading), int)):
         return text
     try:
-        return int(text)
+        return float(text) if reading.is_real else int(text)
     except ValueError:
-        raise CommandError(f"The symbols are integers, and {flag} has {text!r}.") from None
+        kind = "values are numbers" if reading.is_real else "symbols are integers"
+        raise CommandError(f"The {kind}, and {flag} has {text!r}.") from None
 
 
 def _labels(text: str, reading: Reading, flag: str, may_be_joined: bool = False) -> Any:

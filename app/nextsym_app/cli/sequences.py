@@ -7,10 +7,14 @@ from rich.console import Console
 from typer import Exit, Option
 
 from nextsym_app.cli.asking import ask
-from nextsym_app.cli.display import plain, show
-from nextsym_app.cli.flags import DataFlags, ModelFlags, RunFlags, with_flag_groups
+from nextsym_app.cli.batches import ask_each, wants_each
+from nextsym_app.cli.display import show
+from nextsym_app.cli.flags import BatchFlags, DataFlags, ModelFlags, RunFlags, with_flag_groups
 from nextsym_app.cli.request import CommandError, read_files, request_fields
-from nextsym_app.reading.options import ReadOptions
+from nextsym_app.cli.rows import csv_rows, show_rows
+from nextsym_app.cli.spreadsheet import check_target, write_csv
+from nextsym_app.cli.wording import plain
+from nextsym_app.reading.options import ReadOptions, counted, shown
 
 
 @with_flag_groups
@@ -19,6 +23,7 @@ def predict(
     read_options: ReadOptions,
     model_flags: ModelFlags,
     run_flags: RunFlags,
+    batch_flags: BatchFlags,
     horizon: Annotated[int | None, Option(help="Also predict this many steps ahead.")] = None,
     rollouts: Annotated[int | None, Option(help="Futures sampled for a long horizon.")] = None,
     averaging: Annotated[str | None, Option(help="none (default), tail or cesaro.")] = None,
@@ -26,7 +31,7 @@ def predict(
 ) -> None:
     """Print the distribution of the symbol after a file's sequence."""
     more = {"horizon": horizon, "rollouts": rollouts, "averaging": averaging, "top_k": top_k}
-    _run("predict", data_flags, read_options, model_flags, run_flags, more)
+    _run("predict", data_flags, read_options, model_flags, run_flags, batch_flags, more)
 
 
 @with_flag_groups
@@ -35,19 +40,22 @@ def score(
     read_options: ReadOptions,
     model_flags: ModelFlags,
     run_flags: RunFlags,
+    batch_flags: BatchFlags,
     per_symbol: Annotated[
         bool, Option("--per-symbol", help="Give each symbol's surprise.")
     ] = False,
+    finished: Annotated[
+        bool | None,
+        Option(
+            "--finished/--unfinished",
+            help="Whether to score where a run stops. Default: not for one run, and for each of "
+            "many if runs have ends.",
+        ),
+    ] = None,
 ) -> None:
-    """Print how well a file's sequence is predicted. Of several runs, the last is scored."""
-    _run(
-        "score",
-        data_flags,
-        read_options,
-        model_flags,
-        run_flags,
-        {"per_symbol": per_symbol or None},
-    )
+    """Print how surprising a file's sequence is, or with --group each run, oddest first."""
+    more = {"per_symbol": per_symbol or None, "finished": finished}
+    _run("score", data_flags, read_options, model_flags, run_flags, batch_flags, more)
 
 
 @with_flag_groups
@@ -66,6 +74,7 @@ def generate(
         read_options,
         model_flags,
         run_flags,
+        BatchFlags(each=False),
         {"length": length, "count": count},
     )
 
@@ -76,13 +85,20 @@ def _run(
     options: ReadOptions,
     model: ModelFlags,
     flags: RunFlags,
+    batch: BatchFlags,
     more: dict[str, Any],
 ) -> None:
     errors = Console(stderr=True, soft_wrap=True)
+    remarks = errors if flags.json else Console(soft_wrap=True)
     try:
-        reading, notes = read_files(data, options)
+        if batch.csv:
+            check_target(batch.csv, [data.file, *(data.history or ())])
+        reading, earlier, notes = read_files(data, options)
+        each = wants_each(kind, reading, data, batch)
+        if reading.ids and not each and data.given is None:
+            notes.append(f"This is about the last run, {shown(reading.ids[-1])}.")
         for note in notes:
-            (errors if flags.json else Console(soft_wrap=True)).print(plain(note), style="dim")
+            remarks.print(plain(note), style="dim")
         fields = request_fields(reading, data, model)
         fields |= {name: value for name, value in more.items() if value is not None}
         if reading.step:
@@ -92,11 +108,23 @@ def _run(
                 raise CommandError("The values are real, and only symbols can be generated.")
             kind += "_real"
             fields.pop("per_symbol", None)
-        result = ask(kind, fields, flags)
+        if not each:
+            result = ask(kind, fields, flags)
+            if flags.json:
+                print(result)
+            else:
+                show(json.loads(result), fields, reading.step)
+            return
+        answers = ask_each(kind, fields, reading, earlier, flags)
+        remarks.print(answers.how, style="dim")
+        if batch.csv:
+            write_csv(batch.csv, csv_rows(answers))
+            wrote = f"Wrote {counted(len(answers.runs), 'row')} to {batch.csv}."
+            remarks.print(plain(wrote), style="dim")
+        if flags.json:
+            print(json.dumps(answers.result, ensure_ascii=False, separators=(",", ":")))
+        else:
+            show_rows(answers, every_row=not batch.csv)
     except CommandError as error:
         errors.print(plain(f"nextsym: {error}"), style="red")
         raise Exit(1) from None
-    if flags.json:
-        print(result)
-    else:
-        show(json.loads(result), reading.step, every_row="top_k" in fields)

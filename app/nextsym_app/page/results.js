@@ -44,6 +44,9 @@ function showDistribution(result, reading) {
     rows.push(["(others)", Math.max(0, 1 - rows.reduce((sum, row) => sum + row[1], 0))]);
   }
   const facts = [`Entropy ${result.entropy_bits.toFixed(2)} bits.`];
+  if (result.end_probability !== null) {
+    facts.unshift(`Chance that the run ends here: ${percent(result.end_probability)}. The bars are for if it goes on.`);
+  }
   if (result.standard_error !== null) facts.push(`Sampling error ${percent(result.standard_error)}.`);
   if (result.novel_probability !== null) {
     facts.push(`Chance of a symbol not seen so far: ${percent(result.novel_probability)}.`);

@@ -65,8 +65,8 @@ def _times(column: Column, date_format: str | None) -> list[datetime]:
     return next(iter(readings.values()))
 
 
-def read_events(column: Column, options: ReadOptions, how: str) -> Reading:
-    """The steps run from the first event to the end, with which the last of them closes."""
+def read_events(column: Column, groups: list[list[int]], options: ReadOptions, how: str) -> Reading:
+    """A run for each group of rows, from its first event to the end, which closes the last step."""
     step = options.step or Step.day
     times = _times(column, options.date_format)
     zone = times[0].tzinfo
@@ -90,11 +90,21 @@ def read_events(column: Column, options: ReadOptions, how: str) -> Reading:
     if max(ages) >= _MOST_STEPS:
         complaint = f"is over {_MOST_STEPS:,} {step}s ago. Correct it, or pass a longer --step."
         raise column.error(cells[ages.index(max(ages))], complaint)
-    symbols = [0] * (max(ages) + 1)
-    for age in ages:
-        symbols[-1 - age] = 1
-    how += f", as event dates: {sum(symbols):,} of the {counted(len(symbols), step)} to {ending}"
+    age_of = dict(zip(cells, ages, strict=True))
+    events = [{age_of[column.cells[row]] for row in rows if column.cells[row]} for rows in groups]
+    steps = sum(max(each, default=-1) + 1 for each in events)
+    if steps > _MOST_STEPS:
+        raise ReadError(f"Its runs cover over {_MOST_STEPS:,} {step}s. Pass a longer --step.")
+    how += f", as event dates: {sum(map(len, events)):,} of the {counted(steps, step)} to {ending}"
     how += f"{'' if options.end else ' (now; set it with --end)'} had an event"
     if blank := len(column.cells) - len(cells):
         how += f"; {counted(blank, 'row')} had no date"
-    return Reading([symbols], how, step=step, fields={"alphabet": [0, 1]})
+    fields = {"alphabet": [0, 1], "ends": False}
+    return Reading(list(map(_symbols, events)), how, step=step, fields=fields)
+
+
+def _symbols(ages: set[int]) -> list[int]:
+    symbols = [0] * (max(ages, default=-1) + 1)
+    for age in ages:
+        symbols[-1 - age] = 1
+    return symbols

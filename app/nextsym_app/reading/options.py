@@ -78,6 +78,7 @@ class Reading:
     is_real: bool = False
     step: Step | None = None  # set if the symbols are 1 for an event and 0 for none
     fields: dict[str, Any] = field(default_factory=dict)  # others that the file itself gives
+    ids: list[str] | None = None  # with a group column, one for each run
 
     def request_fields(self) -> dict[str, Any]:
         history = {"history": self.runs[:-1]} if len(self.runs) > 1 else {}

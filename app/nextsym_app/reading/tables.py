@@ -3,7 +3,6 @@
 import csv
 import io
 from collections import Counter
-from typing import Any
 from unicodedata import normalize
 
 from nextsym_app.reading import cells, dates
@@ -44,14 +43,18 @@ def read_table(text: str, delimiter: str | None, options: ReadOptions, unit: str
         how = f"column {' and '.join(shown(header[index]) for index in indices)}, {how}"
     elif skipped:
         how += f" below {shown(rows[skipped - 1][1][0])}"
+    groups = _groups(body, _index(options.group, header)) if options.group else {}
     if options.wants_dates or (options.real is None and dates.are_dates(columns[0])):
-        if options.group or len(columns) > 1:
-            raise ReadError("Event dates take one --column and no --group.")
-        return dates.read_events(columns[0], options, how)
-    reading = cells.read_values(columns, options.real, how)
+        if len(columns) > 1:
+            raise ReadError("Event dates take one --column.")
+        units = list(groups.values()) or [list(range(len(body)))]
+        reading = dates.read_events(columns[0], units, options, how)
+    else:
+        reading = cells.read_values(columns, options.real, how)
+        values = reading.runs[0]
+        reading.runs = [[values[row] for row in run] for run in groups.values()] or [values]
     if options.group:
-        index = _index(options.group, header)
-        reading.runs = _grouped(reading.runs[0], body, index)
+        reading.ids = list(groups)
         reading.how += f", in {counted(len(reading.runs), 'run')} by {shown(options.group)}"
     return reading
 
@@ -110,13 +113,13 @@ def _only_column(body: list[Row], header: list[str], options: ReadOptions) -> in
     return used[0]
 
 
-def _grouped(values: list[Any], body: list[Row], index: int) -> list[list[Any]]:
-    """Runs in the order in which they end, so the last row's run is the one predicted."""
-    runs: dict[str, list[Any]] = {}
-    for value, (line, row) in zip(values, body, strict=True):
+def _groups(body: list[Row], index: int) -> dict[str, list[int]]:
+    """Each id's rows. Runs are in the order in which they end, so the last row's run is last."""
+    runs: dict[str, list[int]] = {}
+    for place, (line, row) in enumerate(body):
         name = _cell(row, index)
         if not name:
             raise ReadError(f"Line {line} has no value in the --group column. Fill it in.")
         runs[name] = runs.pop(name, [])
-        runs[name].append(value)
-    return list(runs.values())
+        runs[name].append(place)
+    return runs
