@@ -31,7 +31,7 @@ class DataFlags:
         bool | None,
         Option(
             "--ends/--no-ends",
-            help="Earlier runs finished where they stop, or were merely cut. Default: from the data.",
+            help="Earlier runs finished where they stop, or were merely cut. Default: auto.",
         ),
     ] = None
     seed: Annotated[int | None, Option(help="For sampled methods. Default: 0.")] = None

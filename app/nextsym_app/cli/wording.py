@@ -1,4 +1,4 @@
-"""Labels, chances and times in words. A label is shown as text, never as markup or control codes."""
+"""Labels, chances and times in words. Labels stay text, never markup or control codes."""
 
 from typing import Any
 
