@@ -29,6 +29,11 @@ def first_probability(length):
     return pytest.approx(nextsym.predict(BITS[:length], model=EXACT).distribution[0].probability)
 
 
+def batch_bits():
+    batch = nextsym.score_batch(["ab", "bb"], history=["abab", "abab"])
+    return pytest.approx([entry.total_bits for entry in batch.results])
+
+
 @pytest.fixture
 def folder(tmp_path, embedded_server):
     (tmp_path / "openapi.json").write_bytes(embedded_server.http.get("/openapi.json").content)
@@ -66,6 +71,12 @@ def test_a_python_client_submits_polls_cancels_and_reads_errors(
     continued = predict.sync(client=client, body=models.PredictRequest("a", after=state_id))
     assert continued.result.cached_symbols == 4
 
+    score_batch = importlib.import_module("generated.api.work.score_batch")
+    body = models.ScoreBatchRequest(sequences=["ab", "bb"], history=["abab", "abab"])
+    batch = score_batch.sync(client=client, body=body, wait=60).result
+    assert isinstance(batch, models.ScoreBatch)
+    assert [entry.total_bits for entry in batch.results] == batch_bits()
+
 
 def test_typescript_types_do_the_same(folder, embedded_server):
     shutil.copytree(Path(__file__).with_name("typescript"), folder, dirs_exist_ok=True)
@@ -86,6 +97,7 @@ def test_typescript_types_do_the_same(folder, embedded_server):
     )
     found = json.loads(run("node", "client.js", embedded_server.url, json.dumps(BITS), cwd=folder))
     assert found["distribution"][0]["probability"] == first_probability(301)
+    assert found["bits"] == batch_bits()
     assert (found["cancelled"], found["field"]) == ("cancelled", "sequence[1]")
 
 

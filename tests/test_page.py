@@ -96,6 +96,14 @@ def test_a_dropped_file_is_read(page):
     expect(page.locator("#next .label").first).to_have_text("T")
 
 
+def test_shows_the_chances_of_an_end_and_of_a_new_symbol(page):
+    runs = [["home", "cart", "paid"]] * 20 + [["home"]] * 21
+    submit(page, json.dumps(runs))
+    expected = nextsym.predict(runs[-1], history=runs[:-1])
+    expect(page.locator("#next")).to_contain_text(f"ends here: {expected.end_probability:.1%}")
+    expect(page.locator("#next")).to_contain_text("a symbol not seen so far")
+
+
 def test_real_values_get_quantiles(page):
     submit(page, "\n".join(map(str, np.random.default_rng(0).normal(size=40))))
     expect(page.locator("#next .value").last).to_have_text("95.0%")

@@ -24,6 +24,11 @@ const polled = await client.GET("/jobs/{id}", {
 const result = polled.data?.result;
 const cancelled = await client.DELETE("/jobs/{id}", { params: { path: { id: await submit(700) } } });
 const refused = await client.POST("/predict", { body: { sequence: "ab", alphabet: ["a", "c"] } });
+const batch = await client.POST("/score/batch", {
+  body: { history: ["abab", "abab"], sequences: ["ab", "bb"] },
+  params: { query: { wait: 60 } },
+});
+const scored = batch.data?.result;
 
 // @ts-expect-error The types know the fields of each model.
 const wrong: Request = { sequence: "ab", model: { type: "markov", states: 2 } };
@@ -31,6 +36,7 @@ const wrong: Request = { sequence: "ab", model: { type: "markov", states: 2 } };
 console.log(
   JSON.stringify({
     distribution: result?.kind === "prediction" ? result.distribution : null,
+    bits: scored?.kind === "score_batch" ? scored.results.map((entry) => entry.total_bits) : null,
     cancelled: cancelled.data?.status,
     field: refused.error?.field,
   }),

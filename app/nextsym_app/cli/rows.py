@@ -30,16 +30,12 @@ def show_rows(answers: Answers, every_row: bool) -> None:
         console.print(f"… and {rest:,} more.")
     console.print()
     if is_score and entries[0]["p_value"] is None:
-        console.print(
-            "Oddest first, by the largest surprise. A p-value needs 20 earlier runs."
-        )
+        console.print("Oddest first, by the largest surprise. A p-value needs 20 earlier runs.")
     elif is_score:
         console.print("Oddest first. The p-value is the share of normal runs at least as odd.")
     elif step:
         total = sum(map(event_chance, result["results"]))
-        console.print(
-            f"About {total:,.1f} of the {len(answers.runs):,} will have an event."
-        )
+        console.print(f"About {total:,.1f} of the {len(answers.runs):,} will have an event.")
     if not step:
         show_ends(console, result)
     show_model(console, result)
