@@ -53,8 +53,9 @@ def test_generating_stops_at_an_end():
 
 def test_an_early_end_is_scored_if_the_run_is_finished():
     flags = ["score", "-", "--given", "home,cart"]
-    assert answer(*flags, text=VISITS)["end_bits"] is None
-    printed = run(*flags, "--finished", text=VISITS).stdout
+    visits = json.dumps([["home", "cart", "paid"]] * 30)
+    assert answer(*flags, text=visits)["end_bits"] is None
+    printed = run(*flags, "--finished", text=visits).stdout
     assert "at the end (after cart)" in printed
     assert "p-value" in printed
 

@@ -50,6 +50,8 @@ def ask_each(
     fields = {name: value for name, value in fields.items() if name != "sequence"}
     if reading.step and kind == "predict":
         fields.setdefault("horizon", 1)
+        # A row's figures are exact. Rollouts give only the steps' distributions, which are in JSON.
+        fields.setdefault("rollouts", 16 if flags.json else 2)
     if earlier or len(runs) == 1:
         folds = [(list(runs), reading.runs[:earlier])]
         how = f"Each run is taken after a history of {counted(earlier, 'other run')}."
