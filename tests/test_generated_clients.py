@@ -61,14 +61,18 @@ def test_a_python_client_submits_polls_cancels_and_reads_errors(
     assert isinstance(result, models.Prediction)
     assert result.distribution[0].probability == first_probability(300)
     assert cancel_job.sync(submit(700), client=client).status == "cancelled"
-    refused = predict.sync(client=client, body=models.PredictRequest("ab", alphabet=["a", "c"]))
+    refused = predict.sync(
+        client=client, body=models.PredictRequest(sequence="ab", alphabet=["a", "c"])
+    )
     assert isinstance(refused, models.Problem)
     assert refused.field == "sequence[1]"
 
     # The client sends its own defaults, and they must not contradict a state.
-    body = models.PredictRequest("abab", model=models.IidSpec("iid"), seed=3, keep=True)
+    body = models.PredictRequest(sequence="abab", model=models.IidSpec("iid"), seed=3, keep=True)
     state_id = predict.sync(client=client, body=body).result.state_id
-    continued = predict.sync(client=client, body=models.PredictRequest("a", after=state_id))
+    continued = predict.sync(
+        client=client, body=models.PredictRequest(sequence="a", after=state_id)
+    )
     assert continued.result.cached_symbols == 4
 
     score_batch = importlib.import_module("generated.api.work.score_batch")
