@@ -1,7 +1,8 @@
 """`p_value` beside a trigram with an end symbol, at finding faults planted in held-out runs.
 
 The trigram may raise as many false alarms as `p_value` did. It gets the one smoothing and statistic
-that find the most faults in each log, in hindsight.
+that find the most faults in each log, in hindsight. A small log is split several ways and the results
+are pooled, or the trigram's threshold would rest on two or three runs.
 
     python -m benchmarks.anomalies DATA_FOLDER [SET ...]
 """
@@ -13,12 +14,13 @@ from pathlib import Path
 import numpy as np
 
 import nextsym
-from benchmarks.ends import SMOOTHINGS, Ngrams, read_runs
+from benchmarks.ends import SMOOTHINGS, Ngrams, coded_runs
 from benchmarks.harness import Targets, print_table
 
 LEVEL = 0.01
 FAULTS = ("unknown label", "stray label", "early end")
 LEAST_PLANTED = 1000
+ENOUGH_HELD_OUT = 3000
 
 
 def planted(rng, fault: str, runs, known: np.ndarray, unknown: int) -> list[np.ndarray]:
@@ -51,16 +53,34 @@ def trigram_statistics(learned, runs, labels: int):
         yield from (np.maximum.reduceat(surprises, starts), totals / lengths, totals)
 
 
-def compare(folder: Path, name: str, targets: Targets) -> list[tuple]:
-    learned, normal, labels = read_runs(folder, name)
-    rng, known = np.random.default_rng(0), np.unique(np.concatenate(learned))
+def splits(learned, held_out):
+    """The runs are rotated, so that none is held out twice."""
+    runs, size = [*learned, *held_out], len(held_out)
+    for _ in range(min(len(runs) // size, -(-ENOUGH_HELD_OUT // size))):
+        yield runs[:-size], runs[-size:]
+        runs = [*runs[-size:], *runs[:-size]]
+
+
+def trial(rng, learned, normal, labels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each run: its fault from 1 or else 0, our alarm, and the trigram's statistics."""
+    known = np.unique(np.concatenate(learned))
     groups = [normal, *(planted(rng, fault, normal, known, labels) for fault in FAULTS)]
     runs = [run for group in groups for run in group]
-    bounds = np.cumsum([len(group) for group in groups[:-1]])
-    false_alarms, *found = np.split(own_alarms(learned, runs), bounds)
-    own, recalls = [alarms.mean() for alarms in found], []
-    for statistic in trigram_statistics(learned, runs, labels + 1):
-        usual, *faulty = np.split(statistic, bounds)
+    kinds = np.repeat(range(len(groups)), [len(group) for group in groups])
+    statistics = np.array([*trigram_statistics(learned, runs, labels + 1)])
+    return kinds, own_alarms(learned, runs), statistics
+
+
+def compare(folder: Path, name: str, targets: Targets) -> list[tuple]:
+    *parts, labels = coded_runs(folder, name)
+    rng = np.random.default_rng(0)
+    trials = [trial(rng, *split, labels) for split in splits(*parts)]
+    kinds, alarms, statistics = map(np.hstack, zip(*trials, strict=True))
+    groups = [kinds == kind for kind in range(len(FAULTS) + 1)]
+    false_alarms, *found = (alarms[group] for group in groups)
+    own, recalls = [each.mean() for each in found], []
+    for statistic in statistics:
+        usual, *faulty = (statistic[group] for group in groups)
         threshold = np.sort(usual)[-1 - false_alarms.sum()]
         recalls.append([np.mean(each > threshold) for each in faulty])
     peer, peer_by_fault = max(recalls, key=sum), np.max(recalls, axis=0)

@@ -7,13 +7,13 @@ The n-gram gets the order and smoothing that are best in hindsight.
 
 import argparse
 import csv
-import gzip
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.harness import Targets, print_table
+from benchmarks.run_sets import read_runs
 from nextsym.data.stream import BREAK
 from nextsym.models.auto import auto_model
 from nextsym.models.ends import Ends
@@ -24,14 +24,14 @@ MOST_HELD_OUT = 1000
 SMOOTHINGS = list(product((True, False), (0.0, 0.3, 0.6, 0.8, 0.95), (0.1, 1, 4, 16, 64, 256)))
 
 
-def read_runs(folder: Path, name: str) -> tuple[list[np.ndarray], list[np.ndarray], int]:
+def coded_runs(folder: Path, name: str) -> tuple[list[np.ndarray], list[np.ndarray], int]:
     """The runs to learn, those held out, and the number of labels."""
     codes: dict[str, int] = {}
-    with gzip.open(folder / "runs" / f"{name}.txt.gz", "rt") as lines:
-        runs = [[codes.setdefault(label, len(codes)) for label in line.split()] for line in lines]
-    arrays = [np.array(run, np.int32) for run in runs if run]
-    cut = int(0.85 * len(arrays))
-    return arrays[:cut], arrays[cut:], len(codes)
+    learned, held_out = (
+        [np.array([codes.setdefault(label, len(codes)) for label in run], np.int32) for run in runs]
+        for runs in read_runs(folder, name)
+    )
+    return learned, held_out, len(codes)
 
 
 def joined(runs, *closing: int) -> np.ndarray:
@@ -121,7 +121,7 @@ def auto_bits(learned, held_out, labels: int) -> float:
 
 def compare_bits(folder: Path, targets: Targets) -> None:
     def row(name: str):
-        learned, held_out, labels = read_runs(folder, name)
+        learned, held_out, labels = coded_runs(folder, name)
         runs = learned, held_out[:MOST_HELD_OUT]
         own, peers = own_bits(*runs), (ngram_bits(*runs, labels), auto_bits(*runs, labels))
         targets.at_most(f"{name}: bits over the better peer's", own / min(peers), 1)
@@ -215,7 +215,7 @@ def judge(folder: Path, targets: Targets) -> None:
         rows.append(sampled(f"CDNOW, {days} days", [run[:days] for run in daily]))
         since_first = [run[run.argmax() : days] for run in daily]
         rows.append(sampled(f"CDNOW, first purchase to day {days}", since_first))
-    rows += [sampled(name, read_runs(folder, name)[0]) for name in SETS]
+    rows += [sampled(name, coded_runs(folder, name)[0]) for name in SETS]
     print_table(("share taken as finished, by runs", *map(str, counts)), rows)
 
 
