@@ -1,8 +1,8 @@
 """`p_value` beside a trigram with an end symbol, at finding faults planted in held-out runs.
 
 The trigram may raise as many false alarms as `p_value` did. It gets the one smoothing and statistic
-that find the most faults in each log, in hindsight. A small log is split several ways and the results
-are pooled, or the trigram's threshold would rest on two or three runs.
+that find the most faults in each log, in hindsight. A small log is split several ways and the
+results are pooled, or the trigram's threshold would rest on two or three runs.
 
     python -m benchmarks.anomalies DATA_FOLDER [SET ...]
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import nextsym
-from benchmarks.ends import SMOOTHINGS, Ngrams, coded_runs
+from benchmarks.ends import SETS, SMOOTHINGS, Ngrams, coded_runs
 from benchmarks.harness import Targets, print_table
 
 LEVEL = 0.01
@@ -94,9 +94,7 @@ def compare(folder: Path, name: str, targets: Targets) -> list[tuple]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument(
-        "sets", nargs="*", default=("sepsis", "helpdesk", "fifa", "spice4", "spice9")
-    )
+    parser.add_argument("sets", nargs="*", default=SETS)
     arguments, targets = parser.parse_args(), Targets()
     rows = [row for name in arguments.sets for row in compare(arguments.folder, name, targets)]
     header = ("log", "false alarms", "fault", "recall", "trigram", "trigram tuned to the fault")

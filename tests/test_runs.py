@@ -143,21 +143,41 @@ def test_the_time_to_the_next_event_of_a_known_rate():
 
 
 @pytest.mark.parametrize("ends", [True, False])
-def test_a_p_value_ranks_the_run_in_the_later_half_of_the_history(ends):
-    *history, sequence = visits(46, new_share=0)
-    fields = {"model": "markov", "alphabet": [f"p{n}" for n in range(6)], "ends": ends}
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_p_value_ranks_the_run_in_the_later_half_of_the_history(ends, declared):
+    runs = visits(75, new_share=0.1)
+    for run in runs[::7]:
+        run.insert(1, None)
+    history, fields = runs[:45], {"ends": ends}
+    if declared:
+        fields |= {"model": "markov", "alphabet": sorted(set().union(*runs) - {None})}
 
-    def peak(run, earlier):
+    def measured(run, earlier):
         score = nextsym.score(run, history=earlier, per_symbol=True, finished=ends, **fields)
-        return max([*filter(None, score.surprise_bits), score.end_bits or 0]), score
+        seen, bits, end = set().union(*earlier) - {None}, [0], score.end_bits or 0
+        for label, surprise in zip(run, score.surprise_bits, strict=True):
+            if label is not None:
+                is_new = not declared and label not in seen
+                seen.add(label)
+                bits.append(surprise + is_new * np.log2(len(seen)))
+        assert score.max_surprise_bits == max([*filter(None, score.surprise_bits), end])
+        return max(max(two) + min(two) / 3 for two in pairwise([*bits, end, end])), score.p_value
 
-    normal = [peak(history[index], history[:index])[0] for index in range(22, 45)]
-    for run in (sequence, ["p0"], ["p0", "p1", "p0"], ["p3", "p3"]):
-        largest, score = peak(run, history)
-        assert score.max_surprise_bits == pytest.approx(largest)
-        assert score.p_value == pytest.approx((1 + sum(n >= largest for n in normal)) / 24)
-    assert peak(sequence, history[:19])[1].p_value is None
-    assert peak(sequence, history[:20])[1].p_value is not None
+    normal = [measured(history[index], history[:index])[0] for index in range(22, 45)]
+    others = [*runs[45:], ["p0"], ["p0", "p1", "p0"], ["p3", "p3"]]
+    batch = nextsym.score_batch(others, history=history, **fields).results
+    for run, entry in zip(others, batch, strict=True):
+        oddness, p_value = measured(run, history)
+        assert p_value == entry.p_value == (1 + sum(n >= oddness - 1e-9 for n in normal)) / 24
+    assert measured(others[0], history[:19])[1] is None
+    assert measured(others[0], history[:20])[1] is not None
+
+
+def test_a_new_label_is_odder_than_a_rare_one_among_many():
+    rng = np.random.default_rng(0)
+    history = (rng.zipf(1.1, (4000, 10)) % 300).tolist()
+    history[-100][3] = history[-200][5] + 1000
+    assert nextsym.score([1, 2, 999, 1], history=history).p_value < 0.002
 
 
 def test_an_early_end_is_placed_after_the_last_symbol():

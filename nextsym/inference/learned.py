@@ -125,7 +125,9 @@ class Learned:
         if ends := self._ends_for(breaks):
             ending = ends.advance(stream, portion(tick, 1, 1))
         if self.setup.ranks_runs and self.breaks >= UNRANKED_RUNS:
-            self.record = self.record.extended(logs, ending, breaks)
+            if not self.record.labels:
+                self.record = RunRecord.after(self.tape.read(), self.setup.model.is_open)
+            self.record = self.record.extended(logs, ending, stream, breaks)
         self._record(stream, breaks)
         return logs, ending
 

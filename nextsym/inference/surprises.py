@@ -54,7 +54,7 @@ def score_entries(
     """The fields of a `ScoreEntry` for each. `finished` is how the record's runs are taken."""
     bits, end_bits = np.abs(logs) * _BITS, np.abs(end_logs) * _BITS
     figures = _summed(bits, codes, stops, end_bits)
-    ranked = record.p_values(figures[2] / _BITS, finished)
+    ranked = record.p_values(logs, codes, stops, end_logs, finished)
     p_values = [None] * len(stops) if ranked is None else ranked.tolist()
     surprises, ends = with_nulls(bits) if per_symbol else None, stops.tolist()
     columns = (*figures.tolist(), with_nulls(end_bits), p_values, [0, *ends], ends)

@@ -131,8 +131,10 @@ class ScoreEntry(_Counted):
     """How well one sequence was predicted."""
 
     p_value: float | None = Field(
-        description="The share of normal runs whose largest surprise is at least this one's; null "
-        "with under 20 earlier runs."
+        description="The share of runs in the later half of the history that were at least this "
+        "odd; null with under 20 earlier runs. Oddness is the largest sum of a surprise and a "
+        "third of a smaller one beside it. An end also counts as its own neighbour, and in an open "
+        "alphabet a new label's surprise gains the logarithm of the number of labels."
     )
     max_surprise_bits: float | None = Field(description="null if nothing was scored.")
     max_surprise_position: int | None = Field(
