@@ -14,18 +14,19 @@ from scipy.special import betaln, expit
 
 from benchmarks.harness import Targets, print_table
 from nextsym.data.stream import BREAK
-from nextsym.models.auto import auto_model
+from nextsym.models.auto import open_auto_model
 from nextsym.models.renewal import pooled_model, renewal_model
 
 DAYS, AHEAD = 365, 30
-MODELS = {"renewal": renewal_model("adaptive", 1, 0), "auto": auto_model(2, 0, False)}
+MODELS = {"renewal": renewal_model("adaptive", 1, 0), "auto": open_auto_model(0)}
 
 
 def chances(model, history, units):
     """Each unit's chance of an event in the next 30 days, as a new run after the history."""
-    state = model.start()
+    state, first = model.start(), history[0, 0] * model.is_open
+    history, units = history ^ first, units ^ first  # open codes are in order of appearance
     state.absorb(np.column_stack([history, np.full(len(history), BREAK)]).astype(np.int32).ravel())
-    quiet = np.column_stack([units, np.zeros((len(units), AHEAD))]).astype(np.int32)
+    quiet = np.column_stack([units, np.full((len(units), AHEAD), first)]).astype(np.int32)
     stops = np.arange(1, len(quiet) + 1) * quiet.shape[1]
     logs = state.rollout_copy().branch(quiet.ravel(), stops, False).log_probabilities
     return -np.expm1(logs.reshape(quiet.shape)[:, -AHEAD:].sum(axis=1))

@@ -77,4 +77,4 @@ def test_sleeping_depends_on_the_prefix_alone():
     sequence = np.concatenate([np.tile(rng.integers(0, 4, 100), 8), regimes(rng, 2_500)])
     predictor = nextsym.Predictor(alphabet=range(4))
     total = sum(predictor.update(piece).total_bits for piece in np.array_split(sequence, 23))
-    assert total == pytest.approx(nextsym.score(sequence).total_bits, abs=1e-7)
+    assert total == pytest.approx(nextsym.score(sequence, alphabet=range(4)).total_bits, abs=1e-7)

@@ -134,6 +134,30 @@ def test_a_horizon_with_ends_sums_over_every_future(alphabet, rollouts):
         assert chances(last.distribution) == pytest.approx(expected, abs=error)
 
 
+@pytest.mark.parametrize("ends", [True, False])
+@pytest.mark.parametrize("event", [0, 1])
+def test_rollouts_of_rare_events_agree_with_every_future(ends, event):
+    rng = np.random.default_rng(2)
+    history = [
+        np.where(np.arange(rng.integers(9, 40)) % 7 == 3, event, 1 - event) for _ in range(9)
+    ]
+    predictor = nextsym.Predictor(history[0][:2], history=history, model="context", ends=ends)
+    exact, sampled = (predictor.predict(horizon=12, rollouts=n).horizon for n in (512, 511))
+    for truth, step in zip(exact, sampled, strict=True):
+        error = 4 * step.standard_error + 2e-3
+        assert truth.standard_error is None
+        assert chances(step.occurred) == pytest.approx(chances(truth.occurred), abs=1e-9)
+        assert chances(step.distribution) == pytest.approx(chances(truth.distribution), abs=error)
+        assert step.ended == pytest.approx(truth.ended, abs=error)
+
+
+def test_a_given_model_may_rule_futures_out_where_runs_end():
+    model = nextsym.KnownHmmSpec(start=[1, 0], transition=np.eye(2)[::-1], emission=np.eye(2))
+    fields = {"history": ["abab"] * 5, "alphabet": "ab", "model": model, "ends": True}
+    steps = nextsym.predict("a", horizon=20, **fields).horizon
+    assert [step.distribution[0].symbol for step in steps] == [*"ba"] * 10
+
+
 def test_the_time_to_the_next_event_of_a_known_rate():
     model = nextsym.KnownHmmSpec(start=[1], transition=[[1]], emission=[[0.9, 0.1]])
     event = nextsym.predict([0], alphabet=[0, 1], model=model, horizon=20).time_to_next[0]

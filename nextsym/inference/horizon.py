@@ -7,32 +7,19 @@ runs end, a branch goes on all the same, and is weighted by its chance of having
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from nextsym.core.contract import State, Tick
-from nextsym.core.forecast import Forecast
+from nextsym.core.contract import BadObservation, Tick
 from nextsym.data.stream import Floats
+from nextsym.inference import rare_events
+from nextsym.inference.source import LEAST_LASTING, Source
 
 # Shares a branch's weight among the next symbols, given their probabilities and the end's.
 Split: TypeAlias = Callable[[float, Floats, float], Floats]
-
-_LEAST_LASTING = 1e-150  # so that a late step still has a distribution
-
-
-class Source(NamedTuple):
-    """What futures are drawn from. `ends` is None where runs are cut."""
-
-    symbols: State[Forecast]
-    ends: State[Forecast] | None
-
-    def rollout_copy(self) -> "Source":
-        return Source(self.symbols.rollout_copy(), self.ends and self.ends.rollout_copy())
-
-    def end_probability(self) -> float:
-        return float(self.ends.predict().probabilities[1]) if self.ends else 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,56 +76,73 @@ def _draw(generator: np.random.Generator, count: float, chances: Floats) -> Floa
     return generator.multinomial(int(count), chances / chances.sum()).astype(np.float64)
 
 
-def look_ahead(source: Source, steps: int, rollouts: int, seed: int, tick: Tick) -> Outlook:
+class _Moments:
+    """Over the futures, at each step: of each symbol coming, of its having come, and of the run
+    lasting that long."""
+
+    def __init__(self, steps: int, size: int) -> None:
+        self.means, self.squares = np.zeros((2, steps, 2, size))
+        self.lasted, self.lasted_squares = np.zeros((2, steps))
+
+    def add_walk(self, source: Source, total: float, split: Split, tick: Tick) -> None:
+        steps, _, size = self.means.shape
+        branch, lasting, first_seen = np.empty((2, size)), np.ones(steps + 1), np.full(size, steps)
+        for path, weight, probabilities, end, _ in _walk(source, steps, total, split, tick):
+            step, share = len(path), weight / total
+            lasts = lasting[step] = max(lasting[step - 1] * (1 - end), LEAST_LASTING)
+            first_seen[first_seen >= step - 1] = steps
+            if path:
+                first_seen[path[-1]] = min(first_seen[path[-1]], step - 1)
+            branch[0] = lasts * probabilities
+            branch[1] = np.where(first_seen < step, lasting[first_seen], branch[0])
+            self.means[step] += share * branch
+            self.squares[step] += share * branch * branch
+            self.lasted[step] += share * lasts
+            self.lasted_squares[step] += share * lasts * lasts
+
+    def add_round(self, shares: Floats, hazards: Floats, lasting: Floats, quiet: int) -> None:
+        for symbol, chances in ((quiet, 1 - hazards), (1 - quiet, hazards)):
+            self.means[:, 0, symbol] += (shares * lasting * chances).sum(axis=0)
+            self.squares[:, 0, symbol] += (shares * (lasting * chances) ** 2).sum(axis=0)
+        self.lasted += (shares * lasting).sum(axis=0)
+        self.lasted_squares += (shares * lasting**2).sum(axis=0)
+
+    def outlook(self, may_end: bool, rollouts: int | None, occurred: Floats | None) -> Outlook:
+        """`occurred` is given where it is known exactly."""
+        means, lasted = self.means, self.lasted
+        ended = np.maximum.accumulate(np.clip(1 - lasted, 0, 1)) if may_end else None
+        if rollouts is None:
+            return Outlook(means[:, 0] / lasted[:, None], means[:, 1], ended)
+        variances = self.squares - means**2
+        variances[:, 0] /= lasted[:, None] ** 2
+        variances[:, 1] *= occurred is None
+        largest = np.maximum(variances.max(axis=(1, 2)), self.lasted_squares - lasted**2).clip(0)
+        if occurred is None:  # noise must not make a symbol less likely to have occurred later
+            occurred = np.maximum.accumulate(means[:, 1], axis=0)
+        errors = np.sqrt(largest / (rollouts - 1))
+        return Outlook(means[:, 0] / lasted[:, None], occurred, ended, errors)
+
+
+def look_ahead(
+    source: Source, size: int, steps: int, rollouts: int, seed: int, replays: bool, tick: Tick
+) -> Outlook:
+    """`replays` is whether it is cheap to score a future again from its start."""
     if not source.ends and (formula := source.symbols.look_ahead(steps, tick)):
         return Outlook(*formula)
-    size = len(source.symbols.predict().probabilities)
-    exact, generator = is_enumerated(size, steps, rollouts), np.random.default_rng(seed)
-    total = 1.0 if exact else float(rollouts)
-
-    def split(weight: float, chances: Floats, _end: float) -> Floats:
-        return weight * chances if exact else _draw(generator, weight, chances)
-
-    # Of each symbol coming at a step and having come by it, and of the run lasting that long.
-    means, squares = np.zeros((2, steps, 2, size))
-    lasted, lasted_squares = np.zeros((2, steps))
-    branch, lasting, first_seen = np.empty((2, size)), np.ones(steps + 1), np.full(size, steps)
-    for path, weight, probabilities, end, _ in _walk(source, steps, total, split, tick):
-        step, share = len(path), weight / total
-        lasts = lasting[step] = max(lasting[step - 1] * (1 - end), _LEAST_LASTING)
-        first_seen[first_seen >= step - 1] = steps
-        if path:
-            first_seen[path[-1]] = min(first_seen[path[-1]], step - 1)
-        branch[0] = lasts * probabilities
-        branch[1] = np.where(first_seen < step, lasting[first_seen], branch[0])
-        means[step] += share * branch
-        squares[step] += share * branch * branch
-        lasted[step] += share * lasts
-        lasted_squares[step] += share * lasts * lasts
-    distributions, ended = means[:, 0] / lasted[:, None], None
-    if source.ends:
-        ended = np.maximum.accumulate(np.clip(1 - lasted, 0, 1))
-    if exact:
-        return Outlook(distributions, means[:, 1], ended)
-    variances = squares - means**2
-    variances[:, 0] /= lasted[:, None] ** 2
+    moments, may_end = _Moments(steps, size), source.ends is not None
+    if is_enumerated(size, steps, rollouts):
+        moments.add_walk(source, 1.0, lambda weight, chances, _: weight * chances, tick)
+        return moments.outlook(may_end, None, None)
+    generator, unbroken = np.random.default_rng(seed), None
     if size == 2:
-        means[:, 1], variances[:, 1] = _binary_occurrence(source, steps), 0.0
-    largest = np.maximum(variances.max(axis=(1, 2)), lasted_squares - lasted**2).clip(0)
-    # Sampling noise must not make a symbol less likely to have occurred by a later step.
-    occurred = np.maximum.accumulate(means[:, 1], axis=0)
-    return Outlook(distributions, occurred, ended, np.sqrt(largest / (rollouts - 1)))
-
-
-def _binary_occurrence(source: Source, steps: int) -> Floats:
-    """With two symbols, one future alone avoids a symbol, so its chance is exact."""
-    occurred = np.empty((steps, 2))
-    for symbol in range(2):
-        others, (symbols, ends) = np.full(steps, 1 - symbol, np.int32), source.rollout_copy()
-        avoided = symbols.advance(others)
-        reached = np.cumsum(avoided + (ends.advance(others) if ends else 0.0)) - avoided
-        occurred[:, symbol] = np.cumsum(np.exp(reached) * -np.expm1(avoided))
-    return occurred
+        with suppress(BadObservation):  # a given model may rule such a future out
+            unbroken = rare_events.Unbroken(source.rollout_copy(), steps)
+    if unbroken and unbroken.has_rare_events and replays and rare_events.fits(steps, rollouts):
+        for passing, hazards, lasting in unbroken.rollouts(rollouts, generator, tick):
+            moments.add_round(passing / rollouts, hazards, lasting, unbroken.quiet)
+    else:
+        moments.add_walk(source, rollouts, lambda n, chances, _: _draw(generator, n, chances), tick)
+    return moments.outlook(may_end, rollouts, unbroken.occurred() if unbroken else None)
 
 
 def generate(source: Source, length: int, count: int, seed: int, tick: Tick) -> list[list[int]]:

@@ -47,7 +47,9 @@ def open_auto_model(seed: int) -> Model[Forecast]:
         mixture = Switching(parts) if sparse else _with_hmm(parts, size, seed, averaged=False)
         return Part("fixed", sum(part.weight for part in mixture.parts), mixture)
 
-    return OpenModel(open_backoff(_MAX_ORDER), fixed_part, _FADING_ALPHABET)
+    # A fleet's renewal parts win by their evidence, which a mixture of mixtures would not see.
+    binary = auto_model(2, seed, averaged=False)
+    return OpenModel(open_backoff(_MAX_ORDER), fixed_part, _FADING_ALPHABET, binary)
 
 
 def _with_hmm(

@@ -14,10 +14,10 @@ from nextsym.data.stream import Shape
 from nextsym.errors import InvalidRequest
 from nextsym.inference.batches import Batch, Group
 from nextsym.inference.caching import PrefixCache, digest
-from nextsym.inference.horizon import Source
 from nextsym.inference.learned import ENDS, Learned
 from nextsym.inference.listing import Fields, listed, uncollected
 from nextsym.inference.predictions import good_turing_each
+from nextsym.inference.source import Source
 from nextsym.inference.surprises import score_entries
 from nextsym.inference.task import output_cost
 from nextsym.inference.tasks.observed import SymbolTask

@@ -7,6 +7,7 @@ from nextsym.data.stream import Shape
 from nextsym.inference import horizon
 from nextsym.inference.caching import PrefixCache
 from nextsym.inference.learned import Learned
+from nextsym.inference.source import Source
 from nextsym.inference.task import output_cost
 from nextsym.inference.tasks.observed import RealTask, SymbolTask
 from nextsym.limits import Limits, check_size
@@ -29,7 +30,7 @@ class GenerateTask(SymbolTask):
     def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, Learned]:
         request = self.request
         learned, cached = self._learn(len(self.stream), cache, portion(tick, 0, 0.5))
-        source = horizon.Source(learned.state, learned.ending)
+        source = Source(learned.state, learned.ending)
         futures = horizon.generate(
             source, request.length, request.count, self._draw_seed(), portion(tick, 0.5, 1)
         )

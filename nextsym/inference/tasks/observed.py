@@ -9,11 +9,12 @@ from nextsym.data.alphabet import Alphabet
 from nextsym.data.observations import Coordinates
 from nextsym.data.stream import Shape
 from nextsym.errors import InvalidRequest
-from nextsym.inference import horizon
+from nextsym.inference import horizon, rare_events
 from nextsym.inference.learned import Learned
 from nextsym.inference.listing import Fields, component_list
 from nextsym.inference.predictions import horizon_fields
 from nextsym.inference.real_figures import LISTED_TERMS, horizon_steps, prediction_fields
+from nextsym.inference.source import Source
 from nextsym.inference.task import Task
 from nextsym.limits import Limits, check_size
 from nextsym.schemas.specs import Label
@@ -39,13 +40,29 @@ class SymbolTask(Task[Alphabet]):
         size = len(shape.counts)
         width = rollouts * (4 if horizon.is_enumerated(size, steps, rollouts) else 1)
         formula = None if self._may_end(shape) else self.setup.model.look_ahead_cost(steps)
+        events = steps * (shape.counts.min() + 1) / (shape.length + 2)
+        are_rare = size == 2 and events <= rare_events.MOST_EVENTS / 2 and width == rollouts
+        if not formula and are_rare and self._replays and rare_events.fits(steps, rollouts):
+            futures, rounds = int(2 + 2 * events * rollouts), 3 + 3 * events
+            scoring = self.setup.model.branch_cost(shape, futures, futures * steps).seconds
+            calls = 2 * rounds * self._whole_cost(shape, "score").step_seconds
+            return Cost(scoring + calls, 100 * steps * rollouts, 0)
         return (formula or self._walking_cost(shape, steps, width)) + Cost(0, 96 * steps * size, 0)
 
+    @property
+    def _replays(self) -> bool:
+        """A count table, or a model that may rule a future out, is better walked step by step."""
+        model = self.setup.model
+        return model.method != "exact" and model.look_ahead_cost(1) is None
+
     def _horizon(
-        self, source: horizon.Source, labels: Sequence[Label], rollouts: int, tick: Tick
+        self, source: Source, labels: Sequence[Label], rollouts: int, tick: Tick
     ) -> Fields:
         request, seed = self.request, self.setup.seed
-        outlook = horizon.look_ahead(source, request.horizon, rollouts, seed, portion(tick, 0, 0.9))
+        size, walking_tick = max(len(labels), 2), portion(tick, 0, 0.9)
+        outlook = horizon.look_ahead(
+            source, size, request.horizon, rollouts, seed, self._replays, walking_tick
+        )
         listing_tick = portion(tick, 0.9, 1)
         return horizon_fields(outlook, labels, request.top_k, request.quantiles, listing_tick)
 

@@ -10,7 +10,6 @@ from nextsym.data.alphabet import Alphabet
 from nextsym.data.observations import Coordinates
 from nextsym.data.stream import Shape
 from nextsym.errors import InvalidRequest
-from nextsym.inference import horizon
 from nextsym.inference.averaging import average
 from nextsym.inference.caching import PrefixCache
 from nextsym.inference.guarantee import guarantee
@@ -18,6 +17,7 @@ from nextsym.inference.learned import ENDS, Learned
 from nextsym.inference.listing import component_list, listed
 from nextsym.inference.predictions import good_turing
 from nextsym.inference.setup import E
+from nextsym.inference.source import Source
 from nextsym.inference.task import Task, output_cost
 from nextsym.inference.tasks.observed import RealTask, SymbolTask
 from nextsym.limits import Limits, check_size
@@ -85,7 +85,7 @@ class SymbolPredictTask(_PredictTask[Alphabet], SymbolTask):
         self, forecast: Forecast, learned: Learned, common: dict[str, Any], tick: Tick
     ) -> Prediction:
         request, model, alphabet = self.request, self.setup.model, self.setup.encoding
-        source, novel = horizon.Source(learned.state, learned.ending), forecast.novel
+        source, novel = Source(learned.state, learned.ending), forecast.novel
         end = source.end_probability()
         if novel is not None:
             novel *= 1 - end

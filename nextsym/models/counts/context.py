@@ -46,4 +46,6 @@ def open_context_model(max_order: int) -> Model[Forecast]:
         parts = context_parts(size, max_order, averaged=False)
         return next((part for part in parts if part.name != BACKOFF), None)
 
-    return OpenModel(open_backoff(max_order), tree, SMALL_ALPHABET)
+    return OpenModel(
+        open_backoff(max_order), tree, SMALL_ALPHABET, context_model(2, max_order, False)
+    )

@@ -7,7 +7,7 @@ then, as `schedule` says, the mixture is built for the labels seen and learns th
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from math import nan
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,19 +37,29 @@ from nextsym.models.mixture import Mixture, Part
 from nextsym.models.mixture.forward import MixtureState
 from nextsym.models.mixture.switching import Switching
 from nextsym.models.open import schedule
-from nextsym.models.open.widened import Widened
+from nextsym.models.open.widened import Widened, WidenedState
 
 # The parts for an alphabet of some size, as one, if there are any. It is told if data are sparse.
 FixedPart: TypeAlias = Callable[[int, bool], Part[Forecast] | None]
 
 
 class OpenModel(Model[Forecast]):
-    """Once built for more than `largest` labels it is never built again."""
+    """Once built for more than `largest` labels it is never built again.
+
+    `binary` is all of it until it is built for more than two labels.
+    """
 
     is_open = True
     key = "open"
 
-    def __init__(self, backoff: Part[Forecast], fixed_part: FixedPart, largest: int) -> None:
+    def __init__(
+        self,
+        backoff: Part[Forecast],
+        fixed_part: FixedPart,
+        largest: int,
+        binary: Model[Forecast],
+    ) -> None:
+        self.binary = binary
         self.largest = largest
         self._backoff = backoff
         self._fixed_part = fixed_part
@@ -57,6 +67,8 @@ class OpenModel(Model[Forecast]):
         self.method = self.mixture(2, 0).method
 
     def _mixture(self, size: int, sparse: int) -> Mixture[Forecast]:
+        if size == 2:
+            return Mixture([Part("binary", 1.0, Widened(self.binary, size))])
         fixed = self._fixed_part(size, bool(sparse))
         if fixed is None:
             return Mixture([self._backoff])
@@ -197,7 +209,10 @@ class _OpenState(State[Forecast]):
         mixed = self._mixed and self._mixed.copy()
         return type(self)(self.model, mixed, self.counters, self.tape)
 
-    def rollout_copy(self) -> "_OpenState":
+    def rollout_copy(self) -> Any:
+        first = self.mixed.states[0]
+        if isinstance(first, WidenedState) and 0 < self.counters[schedule.SEEN] <= 2:
+            return first.inner.rollout_copy()  # the binary model, which names just those rows
         return _Rollout(self.model, self.mixed.rollout_copy(), self.counters, self.tape)
 
     def dump(self) -> Arrays:

@@ -37,11 +37,11 @@ class Widened(Model[Forecast]):
         self.method = inner.method
 
     def start(self) -> State[Forecast]:
-        return _WidenedState(self.size, self.inner.start(), np.zeros(_COUNTS))
+        return WidenedState(self.size, self.inner.start(), np.zeros(_COUNTS))
 
     def load(self, arrays: Arrays) -> State[Forecast]:
         inner = self.inner.load(arrays_under("inner/", arrays))
-        return _WidenedState(self.size, inner, arrays["tally"].copy())
+        return WidenedState(self.size, inner, arrays["tally"].copy())
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         own = Cost(2e-8 * shape.length, 16 * len(shape.counts), 6e-6)
@@ -51,7 +51,7 @@ class Widened(Model[Forecast]):
         return self.inner.branch_cost(shape, pieces, length) + Cost(2e-8 * (length + pieces), 0, 0)
 
 
-class _WidenedState(State[Forecast]):
+class WidenedState(State[Forecast]):
     def __init__(self, size: int, inner: State[Forecast], tally: Floats) -> None:
         self.size = size
         self.inner = inner
@@ -86,13 +86,13 @@ class _WidenedState(State[Forecast]):
     def components(self) -> dict[str, float]:
         return self.inner.components()
 
-    def _around(self, copy_inner: Callable[[], State[Forecast]]) -> "_WidenedState":
-        return _WidenedState(self.size, copy_inner(), self.tally)
+    def _around(self, copy_inner: Callable[[], State[Forecast]]) -> "WidenedState":
+        return WidenedState(self.size, copy_inner(), self.tally)
 
-    def copy(self) -> "_WidenedState":
+    def copy(self) -> "WidenedState":
         return self._around(self.inner.copy)
 
-    def rollout_copy(self) -> "_WidenedState":
+    def rollout_copy(self) -> "WidenedState":
         return self._around(self.inner.rollout_copy)
 
     def dump(self) -> Arrays:
