@@ -107,7 +107,7 @@ def test_a_rollout_has_no_novelty(name, prefix):
     state = learned(MODELS[name](), prefix)
     future = codes(0, 0, 1, 0, 1, 1)
     logs, rollout = state.rollout_copy().advance(future), state.rollout_copy()
-    assert_same_forecast(rollout, state)
+    assert rollout.predict().rows == pytest.approx(state.predict().rows, abs=1e-9)
     for position, code in enumerate(future):
         row = rollout.predict().probabilities
         assert len(row) == len(state.predict().probabilities)

@@ -73,6 +73,8 @@ def _walk(
 
 
 def _draw(generator: np.random.Generator, count: float, chances: Floats) -> Floats:
+    # Rounded, since between equal chances the draw would turn on their last bits.
+    chances = chances.astype(np.float32).astype(np.float64)
     return generator.multinomial(int(count), chances / chances.sum()).astype(np.float64)
 
 

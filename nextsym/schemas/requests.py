@@ -78,6 +78,12 @@ class DataRequest(Strict):
     )
 
 
+class _SequenceFirst(Strict):
+    """Generated clients take the first field as their first argument."""
+
+    sequence: Any
+
+
 class SymbolRequest(DataRequest):
     """The data and the model, which every request about symbols has."""
 
@@ -97,7 +103,7 @@ class SymbolRequest(DataRequest):
     )
 
 
-class SequenceRequest(SymbolRequest):
+class SequenceRequest(SymbolRequest, _SequenceFirst):
     """A request about one sequence of symbols."""
 
     sequence: Symbols = Field(
@@ -129,7 +135,7 @@ class RealRequest(DataRequest):
     )
 
 
-class RealSequenceRequest(RealRequest):
+class RealSequenceRequest(RealRequest, _SequenceFirst):
     """A request about one sequence of real values."""
 
     sequence: Values = Field(
