@@ -113,6 +113,7 @@ class Server(Process):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(base_url=self.url, timeout=90, trust_env=False)
+        settings = {"data_dir": folder / "data", **settings}
         super().__init__([*command, "--port", str(self.port)], folder / "log", settings)
 
     def _answers(self):

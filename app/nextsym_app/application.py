@@ -12,7 +12,7 @@ from nextsym_app.access import Access
 from nextsym_app.access_log import AccessLog, AccessLogMiddleware
 from nextsym_app.openapi import extend_document
 from nextsym_app.problems import EXCEPTION_HANDLERS
-from nextsym_app.routes import jobs, monitoring, page, reading, work
+from nextsym_app.routes import jobs, models, monitoring, page, reading, work
 from nextsym_app.service import Service
 from nextsym_worker.logs import default_logs
 from nextsym_worker.settings import Settings, comma_separated
@@ -42,7 +42,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.settings, app.state.access = settings, Access(settings)
     app.state.access_log, app.state.service = AccessLog(), None
-    for routes in (work, jobs, monitoring, reading, page):
+    for routes in (work, models, jobs, monitoring, reading, page):
         app.include_router(routes.router)
     extend_document(app)
     app.add_middleware(AccessLogMiddleware, access_log=app.state.access_log)
@@ -51,8 +51,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             CORSMiddleware,
             allow_origins=origins,
             allow_methods=["*"],
-            allow_headers=["Authorization"],
-            expose_headers=["Location", "Retry-After", "X-Request-Id"],
+            allow_headers=["Authorization", "Content-Type", "Idempotency-Key"],
+            expose_headers=["Location", "Retry-After", "X-Request-Id", "Nextsym-Revision"],
         )
     return app
 

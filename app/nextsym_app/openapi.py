@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from pydantic.json_schema import models_json_schema
 
 from nextsym.schemas.kinds import KINDS
+from nextsym.schemas.named import LESSONS, NamedModel
 from nextsym.schemas.results import Answer
 from nextsym_app.problems import PROBLEM_TYPE, RETRY_STATUSES, STATUS_AND_TITLE, Problem
 from nextsym_worker.jobs.job import Status
@@ -17,7 +18,7 @@ from nextsym_worker.problems import ProblemType
 if TYPE_CHECKING:
     AnyResult = Answer
 else:
-    AnyResult = reduce(operator.or_, (kind.result for kind in KINDS.values()))
+    AnyResult = reduce(operator.or_, (kind.result for kind in KINDS.values())) | NamedModel
 
 GUARDED = (ProblemType.NO_KEY, ProblemType.CROSS_SITE, ProblemType.INTERNAL)
 RETRY_AFTER = {
@@ -76,6 +77,6 @@ def extend_document(app: FastAPI) -> None:
 
 @cache
 def _request_schemas() -> Any:
-    return models_json_schema(
-        [(kind.request, "validation") for kind in KINDS.values()], ref_template=_REFERENCE
-    )[1]["$defs"]
+    bodies = [kind.request for kind in KINDS.values()] + [each.body for each in LESSONS.values()]
+    inputs: Any = [(body, "validation") for body in bodies]
+    return models_json_schema(inputs, ref_template=_REFERENCE)[1]["$defs"]

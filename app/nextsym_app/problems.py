@@ -16,7 +16,7 @@ RETRY_STATUSES = (429, 503)
 STATUS_AND_TITLE = {
     ProblemType.NO_KEY: (401, "The API key is missing or wrong"),
     ProblemType.CROSS_SITE: (403, "The request comes from another site"),
-    ProblemType.NOT_FOUND: (404, "There is no such job or route"),
+    ProblemType.NOT_FOUND: (404, "There is no such job, model or route"),
     ProblemType.WRONG_METHOD: (405, "The route does not take this method"),
     ProblemType.SLOW_BODY: (408, "The body stopped arriving"),
     ProblemType.STATE_LOST: (410, "The state is no longer kept"),

@@ -8,7 +8,8 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TypeVar
 
-from nextsym_worker.engine import Done, Engine, Estimate, Submission, Work
+from nextsym.schemas.named import UPLOAD
+from nextsym_worker.engine import Engine, Work
 from nextsym_worker.engine_process import EngineDied, EngineProcess
 from nextsym_worker.jobs.embedded import EmbeddedQueue
 from nextsym_worker.jobs.job import Job, View
@@ -19,6 +20,7 @@ from nextsym_worker.problems import ProblemType, Refusal
 from nextsym_worker.quota import Quota
 from nextsym_worker.settings import Settings
 from nextsym_worker.storage.shared import Stores
+from nextsym_worker.submission import Done, Estimate, Submission
 
 Result = TypeVar("Result")
 
@@ -37,9 +39,9 @@ class Service:
         self.child = EngineProcess(settings, self.stores)
         self.queue: JobQueue
         if settings.redis_url:
-            self.queue = RedisQueue(settings, self.stores.results)
+            self.queue = RedisQueue(settings, self.stores)
         else:
-            self.queue = EmbeddedQueue(settings, self.stores.results, self.child)
+            self.queue = EmbeddedQueue(settings, self.stores, self.child)
         self.uploads = Quota(settings, "upload_bytes")
         self._long_polls = Quota(settings, "long_polls")
         self._inline_requests = Quota(settings, "inline_requests")
@@ -82,13 +84,14 @@ class Service:
             # Each yield lets the requests that arrived together finish one stage before any starts
             # the next, which keeps that stage's code in the processor's cache.
             await asyncio.sleep(0)
-            work = self.engine.plan_at_once(submission)
+            work = await self.engine.plan_at_once(submission)
             if work and work.is_instant and work.task.cost.seconds < self.settings.inline_seconds:
                 await asyncio.sleep(0)
                 result = self.engine.answer_at_once(work)
                 await asyncio.sleep(0)
                 return Done(result, "unused")
-        if len(submission.body) <= _THREAD_BODY_BYTES:
+        # A file is compressed, so a small one may hold as much as a large body.
+        if len(submission.body) <= _THREAD_BODY_BYTES and submission.kind != UPLOAD:
             with self._inline_requests.holding(submission.caller):
                 loop = asyncio.get_running_loop()
                 return await loop.run_in_executor(
@@ -132,6 +135,7 @@ class Service:
                 task.cancel()
             self.child.close()
             await self.queue.close()
+            await self.stores.models.aclose()
             self.stores.close()
             for threads in (self._threads, self._large_threads):
                 threads.shutdown(wait=False, cancel_futures=True)

@@ -17,6 +17,8 @@ from nextsym.schemas.specs import (
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 ROLLOUTS, REAL_ROLLOUTS = 500, 2000
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
+NAME_RULE = "1 to 128 ASCII letters, digits, `.`, `_` or `-`, the first a letter or digit"
 _AUTO = AutoSpec()
 _AUTO_ENDS: EndsChoice = "auto"
 _SYMBOLS = {
@@ -75,6 +77,11 @@ class DataRequest(Strict):
         max_length=128,
         description="A `state_id` to continue from, so that only new data are sent. The state "
         "fixes the model, the seed, `ends` and a declared alphabet.",
+    )
+    using: str | None = Field(
+        None,
+        pattern=NAME_PATTERN,
+        description="A named model to continue from, in place of `after`. It is not changed.",
     )
 
 

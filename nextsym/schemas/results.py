@@ -10,6 +10,10 @@ from nextsym.schemas.specs import Averaging, Label, Spec, Variance
 # A number if the sequence held numbers, and otherwise one for each coordinate.
 Value = float | list[float]
 StateId = Annotated[str | None, Field(description="With `keep`, what to send as `after`.")]
+Revision = Annotated[
+    int | None,
+    Field(description="With `using`, the model's revision. For an update, the one that it made."),
+]
 
 
 class Answer(BaseModel):
@@ -94,6 +98,7 @@ class SymbolResult(_Counted):
     components: list[Component] = Field(description="For a mixture, what explains the data.")
     ends: bool = Field(description="Whether earlier runs were taken as finished, or else as cut.")
     cached_symbols: int = Field(description="How many leading symbols were not recomputed.")
+    revision: Revision = None
 
 
 class PredictionEntry(_Counted):
@@ -190,6 +195,7 @@ class RealResult(Answer):
     method: Literal["sampled"]
     components: list[Component] = Field(description="With no `states`, each count's weight.")
     cached_symbols: int = Field(description="How many leading values were not recomputed.")
+    revision: Revision = None
 
 
 class RealHorizonStep(Answer):

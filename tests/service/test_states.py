@@ -6,10 +6,11 @@ import time
 import pytest
 
 import nextsym
-from nextsym_worker.engine import Engine, Submission
+from nextsym_worker.engine import Engine
 from nextsym_worker.problems import Refusal
 from nextsym_worker.settings import Settings
 from nextsym_worker.storage.shared import Stores
+from nextsym_worker.submission import Submission
 from tests.answers import assert_alike, visits
 from tests.service.requests import assert_problem, assert_right, bits
 

@@ -1,66 +1,39 @@
-"""From a request's body to its result, through the caches and the kept states.
+"""From a request's body to its result, through the caches, kept states and named models.
 
 API processes and workers run the same engine. All of it blocks, except where it says otherwise.
 """
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from threading import Event
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, Protocol
 
-from nextsym.core.contract import Tick
+from nextsym.core.contract import Tick, portion
+from nextsym.errors import InvalidRequest
 from nextsym.inference.caching import digest
 from nextsym.inference.planner import plan
 from nextsym.inference.task import Task
 from nextsym.io.packing import as_array
 from nextsym.schemas.kinds import KINDS
 from nextsym.schemas.requests import DataRequest
-from nextsym.schemas.results import Answer
+from nextsym.schemas.results import Answer, RealResult, SymbolResult
 from nextsym.schemas.validation import from_json
+from nextsym_worker.named.changes import Changes
+from nextsym_worker.named.copies import Copies, Copy, plan_using
+from nextsym_worker.named.log import Head
 from nextsym_worker.problems import ProblemType, Refusal, Unreachable
-from nextsym_worker.settings import MIB, Settings, variable
+from nextsym_worker.settings import Settings, variable
 from nextsym_worker.storage.prefixes import Levels, Prefixes
 from nextsym_worker.storage.shared import CACHE_SECONDS, Stores
 from nextsym_worker.storage.states import OpenState, States
 from nextsym_worker.storage.store import MemoryStore, size_of
+from nextsym_worker.submission import Done, Estimate, NeedsJob, Stopped, Submission, Watch, as_json
 from nextsym_worker.warmup import warm_up
 
 # Less than this costs about as much as handing it to a thread would.
 _INSTANT_SECONDS = 1e-3
 # Inline work that runs this long was misjudged, and starts again as a job.
 _OVERRUN_SECONDS = 2.0
-# Seconds and bytes to parse and encode a body: for any byte, and for those that mark an item, an
-# end of a string and a list.
-_PARSING = {b"": (1e-8, 4), b",": (1e-7, 50), b'"': (2e-7, 20), b"[": (1.2e-6, 150)}
-
-
-class Submission(NamedTuple):
-    """A request as it arrived."""
-
-    kind: str
-    caller: str
-    body: bytes
-
-    def parsing(self) -> "Estimate":
-        marks = [(self.body.count(mark), *cost) for mark, cost in _PARSING.items()]
-        return Estimate(sum(n * s for n, s, _ in marks), sum(n * size for n, _, size in marks))
-
-
-class Estimate(NamedTuple):
-    """What a submission needs as a job."""
-
-    seconds: float
-    bytes: int
-
-
-class Done(NamedTuple):
-    result: bytes  # JSON
-    cache: str  # what the cache gave: "answer", "prefix" or "miss", or "unused"
-
-
-class Stopped(Exception):
-    """The work was told to stop."""
 
 
 @dataclass(slots=True)
@@ -70,6 +43,7 @@ class Work:
     submission: Submission
     task: Task[Any]
     parent: OpenState | None
+    model: Head | None = None  # of the named model that it uses
 
     @property
     def is_instant(self) -> bool:
@@ -81,12 +55,13 @@ class Work:
             and task.setup.model.method != "sampled"
         )
 
-    def estimate(self) -> Estimate:
-        cost, parsing = self.task.cost, self.submission.parsing()
-        return Estimate(cost.seconds + parsing.seconds, int(cost.bytes) + parsing.bytes)
+    def stamped(self, result: Answer) -> Answer:
+        if self.model and isinstance(result, SymbolResult | RealResult):
+            result.revision = self.model.revision
+        return result
 
     def answer_key(self) -> str:
-        after = self.parent.key if self.parent else ""
+        after = self.parent.key if self.parent else self.model.dump() if self.model else ""
         return "answer:" + digest(self.submission.caller, after, self.task.key().hex()).hex()
 
 
@@ -96,23 +71,6 @@ class JobEngine(Protocol):
     def run(self, job_id: str, submission: Submission) -> Done: ...
     def progress(self, job_id: str) -> float: ...
     def stop(self, job_id: str) -> None: ...
-
-
-class _Watch:
-    """The tick of one run: it records progress, and raises to stop the work."""
-
-    def __init__(self, seconds: float, late: Exception) -> None:
-        self.progress = 0.0
-        self.stopped = Event()
-        self._deadline = time.monotonic() + seconds
-        self._late = late
-
-    def __call__(self, fraction: float) -> None:
-        self.progress = min(max(self.progress, fraction), 1.0)
-        if self.stopped.is_set():
-            raise Stopped
-        if time.monotonic() > self._deadline:
-            raise self._late
 
 
 class Engine:
@@ -125,40 +83,55 @@ class Engine:
         budget = settings.memory_cache_bytes // (1 if runs_jobs else 8)
         shared = stores.cache if runs_jobs and settings.redis_url else None
         self._levels = Levels(MemoryStore(budget, CACHE_SECONDS, size_of), shared)
-        self._watches: dict[str, _Watch] = {}
+        snapshots = stores.cache if settings.redis_url else stores.states
+        self.copies = Copies(settings, stores.models, snapshots)
+        self._changes = Changes(settings, stores.models, self.copies)
+        self._watches: dict[str, Watch] = {}
 
-    def plan_at_once(self, submission: Submission) -> Work | None:
+    async def plan_at_once(self, submission: Submission) -> Work | None:
         """Without blocking, so None if the submission names a state that is not at hand."""
-        request = from_json(KINDS[submission.kind].request, submission.body)
-        state_id = request.after
-        if state_id is None:
+        if submission.target:
+            return None
+        request, caller = _parsed(submission), submission.caller
+        if request.using is not None:
+            model = await self.copies.at_hand(caller, request.using)
+            return self._planned_using(submission, request, model) if model else None
+        if request.after is None:
             return self._planned(submission, request, None)
-        parent = self._states.at_hand(submission.caller, state_id)
+        parent = self._states.at_hand(caller, request.after)
         return self._planned(submission, request, parent) if parent else None
 
     def answer_at_once(self, work: Work) -> bytes:
         """For instant work, which is quicker than any cache."""
-        return _json(work.task.run().result)
+        return as_json(work.stamped(work.task.run().result))
 
     def attempt(self, submission: Submission, work: Work | None = None) -> Done | Estimate:
         """The result if it is cheap or cached, and otherwise what a job would need."""
-        work = work or self._plan(submission)
+        watch = Watch(_OVERRUN_SECONDS, NeedsJob(_OVERRUN_SECONDS, 0))
+        try:
+            if submission.target:
+                return self._changes.apply(submission, watch)
+            work = work or self._plan(submission, watch)
+        except NeedsJob as need:
+            return submission.estimate(need.cost)
         if work.task.cost.seconds < self._settings.inline_seconds:
             with suppress(Stopped):
-                result, cache = self._compute(work, _Watch(_OVERRUN_SECONDS, Stopped()))
-                return Done(_json(result), cache)
-        return self._recall(work) or work.estimate()
+                result, cache = self._compute(work, Watch(_OVERRUN_SECONDS, Stopped()))
+                return Done(as_json(result), cache)
+        return self._recall(work) or submission.estimate(work.task.cost)
 
     def run(self, job_id: str, submission: Submission) -> Done:
-        watch = _Watch(self._settings.job_timeout_seconds, self._timed_out())
+        watch = Watch(self._settings.job_timeout_seconds, self._timed_out(), job_id)
         self._watches[job_id] = watch
         try:
-            work = self._plan(submission)
+            if submission.target:
+                return self._changes.apply(submission, watch)
+            work = self._plan(submission, watch)
             if done := self._recall(work):
                 return done
             result, cache = self._compute(work, watch)
             self._remember(work, result)
-            return Done(_json(result), cache)
+            return Done(as_json(result), cache)
         finally:
             self._watches.pop(job_id, None)
 
@@ -176,32 +149,37 @@ class Engine:
     def cache_bytes(self) -> int:
         return self._levels.memory.size()
 
-    def _plan(self, submission: Submission) -> Work:
-        request = from_json(KINDS[submission.kind].request, submission.body)
-        state_id = request.after
-        parent = None if state_id is None else self._states.open(submission.caller, state_id)
+    def _plan(self, submission: Submission, watch: Watch) -> Work:
+        request, caller = _parsed(submission), submission.caller
+        if request.using is not None:
+            model = self.copies.open(caller, request.using, "using", watch, portion(watch, 0, 0.9))
+            if watch.job_id:
+                self.copies.share(caller, request.using, model)
+            return self._planned_using(submission, request, model)
+        parent = None if request.after is None else self._states.open(caller, request.after)
         return self._planned(submission, request, parent)
 
     def _planned(
         self, submission: Submission, request: DataRequest, parent: OpenState | None
     ) -> Work:
-        limits, after = self._limits, parent.learned if parent else None
-        if len(submission.body) > MIB:  # the parsed body takes its share of the job's memory
-            left = max(limits.memory_bytes - submission.parsing().bytes, 0)
-            limits = replace(limits, memory_bytes=left)
+        limits, after = submission.within(self._limits), parent.learned if parent else None
         return Work(submission, plan(request, limits, after), parent)
+
+    def _planned_using(self, submission: Submission, request: DataRequest, model: Copy) -> Work:
+        task = plan_using(request, submission.within(self._limits), model, "using")
+        return Work(submission, task, None, model.head)
 
     def _compute(self, work: Work, tick: Tick) -> tuple[Answer, str]:
         task, caller, began = work.task, work.submission.caller, time.thread_time()
         prefixes = Prefixes(self._levels, caller)
         outcome = task.run(prefixes, tick)
-        result = outcome.result
+        result = work.stamped(outcome.result)
         if task.keeps:
             assert outcome.learned
             seconds = time.thread_time() - began
             state_id = self._states.keep(caller, outcome.learned, work.parent, task.stream, seconds)
             result = result.model_copy(update={"state_id": state_id})
-        return result, "unused" if work.parent else "prefix" if prefixes.found else "miss"
+        return result, "unused" if task.after else "prefix" if prefixes.found else "miss"
 
     def _recall(self, work: Work) -> Done | None:
         with suppress(Unreachable):
@@ -216,7 +194,7 @@ class Engine:
             return
         result = result.model_copy(update={"cached_symbols": work.task.shape.length})
         with suppress(Unreachable):
-            self._answers.put(work.answer_key(), {"result": as_array(_json(result))})
+            self._answers.put(work.answer_key(), {"result": as_array(as_json(result))})
 
     def _timed_out(self) -> Refusal:
         cause = f"The job ran past the limit of {self._settings.job_timeout_seconds:g} s "
@@ -226,5 +204,8 @@ class Engine:
         )
 
 
-def _json(result: Answer) -> bytes:
-    return result.__pydantic_serializer__.to_json(result)
+def _parsed(submission: Submission) -> DataRequest:
+    request = from_json(KINDS[submission.kind].request, submission.body)
+    if request.using is not None and request.after is not None:
+        raise InvalidRequest("using", "It does not go with `after`.", "Send one of the two.")
+    return request

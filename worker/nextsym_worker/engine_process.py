@@ -18,13 +18,13 @@ from threading import Lock
 from typing import Any, NoReturn, cast
 
 from nextsym.errors import RequestError
-from nextsym_worker.engine import Done, Engine, Estimate, Stopped, Submission
+from nextsym_worker.engine import Engine
 from nextsym_worker.logs import configure_logs, log_fault
 from nextsym_worker.problems import Refusal, internal_error
 from nextsym_worker.remote import Remote, serve
 from nextsym_worker.settings import Settings
 from nextsym_worker.storage.shared import Stores
-from nextsym_worker.storage.store import Store
+from nextsym_worker.submission import Done, Estimate, Stopped, Submission
 
 
 class EngineDied(Exception):
@@ -34,7 +34,7 @@ class EngineDied(Exception):
 def _child(settings: Settings, sockets: str, name: str, ready: Connection) -> NoReturn:
     def call(method: str, *arguments: Any) -> object:
         if method in ("attempt", "run"):
-            arguments = (*arguments[:-3], Submission(*arguments[-3:]))
+            arguments = (*arguments[:-2], arguments[-2]._replace(body=arguments[-1]))
         try:
             return getattr(engine, method)(*arguments)
         except (Refusal, RequestError, Stopped):
@@ -47,7 +47,7 @@ def _child(settings: Settings, sockets: str, name: str, ready: Connection) -> No
     # A signal to the whole group must leave the parent time to finish its jobs.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.SIG_IGN)
-    theirs = (cast(Store, Remote(f"{sockets}/stores", each.name)) for each in fields(Stores))
+    theirs = (cast(Any, Remote(f"{sockets}/stores", each.name)) for each in fields(Stores))
     stores = Stores.open(settings) if settings.redis_url else Stores(*theirs)
     engine = Engine(settings, stores, runs_jobs=not settings.redis_url)
     serve(f"{sockets}/{name}", call)
@@ -74,10 +74,10 @@ class EngineProcess:
         self._is_closed = False
 
     def attempt(self, submission: Submission) -> Done | Estimate:
-        return cast(Done | Estimate, self._call("attempt", *submission[:2], raw=submission[2:]))
+        return cast(Done | Estimate, self._submit("attempt", submission=submission))
 
     def run(self, job_id: str, submission: Submission) -> Done:
-        return cast(Done, self._call("run", job_id, *submission[:2], raw=submission[2:]))
+        return cast(Done, self._submit("run", job_id, submission=submission))
 
     def progress(self, job_id: str) -> float:
         return float(self._call("progress", job_id))
@@ -99,6 +99,9 @@ class EngineProcess:
                 _end(self._child[0])
         self._listener.close()
         shutil.rmtree(self._sockets, ignore_errors=True)
+
+    def _submit(self, method: str, *arguments: str, submission: Submission) -> Any:
+        return self._call(method, *arguments, submission._replace(body=b""), raw=(submission.body,))
 
     def _call(self, method: str, *arguments: object, raw: tuple[bytes, ...] = ()) -> Any:
         process = None

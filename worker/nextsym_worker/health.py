@@ -12,7 +12,7 @@ from nextsym_worker.storage.shared import Stores
 def check() -> None:
     settings = worker_settings()
     try:
-        workers = asyncio.run(RedisQueue(settings, Stores.open(settings).results).workers())
+        workers = asyncio.run(RedisQueue(settings, Stores.open(settings)).workers())
     except Unreachable as error:
         raise SystemExit(error.cause) from None
     if socket.gethostname() not in {name.rpartition(":")[0] for name in workers}:

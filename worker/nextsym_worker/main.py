@@ -35,7 +35,7 @@ def work() -> None:
 
 async def _work(settings: Settings) -> None:
     stores = Stores.open(settings)
-    engine, queue = Engine(settings, stores, runs_jobs=True), RedisQueue(settings, stores.results)
+    engine, queue = Engine(settings, stores, runs_jobs=True), RedisQueue(settings, stores)
     runner = Runner(queue, engine)
     engine.warm_up()
 

@@ -2,8 +2,10 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
+from platformdirs import user_data_path
 from pydantic import (
     BeforeValidator,
     ByteSize,
@@ -45,6 +47,7 @@ class Settings(BaseSettings):
 
     redis_url: RedisDsn | None = Field(None, repr=False)
     cache_url: RedisDsn | None = Field(None, repr=False)
+    data_dir: Path = Field(default_factory=lambda: user_data_path("nextsym"))
 
     api_keys: SecretStr = SecretStr("")
     allow_no_keys: bool = False
@@ -86,6 +89,7 @@ class Settings(BaseSettings):
     result_seconds: PositiveFloat = DAY
     state_bytes: Bytes = GIB
     state_seconds: PositiveFloat = DAY
+    model_bytes: Bytes = GIB
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 

@@ -11,7 +11,7 @@ from nextsym_worker.jobs.job_queue import JobQueue
 from nextsym_worker.jobs.runner import Runner
 from nextsym_worker.problems import ProblemType, Refusal
 from nextsym_worker.settings import Settings
-from nextsym_worker.storage.store import Store
+from nextsym_worker.storage.shared import Stores
 
 
 @dataclass(slots=True)
@@ -29,8 +29,8 @@ def _stopping() -> Refusal:
 
 
 class EmbeddedQueue(JobQueue):
-    def __init__(self, settings: Settings, results: Store, engine: JobEngine) -> None:
-        super().__init__(settings, results)
+    def __init__(self, settings: Settings, stores: Stores, engine: JobEngine) -> None:
+        super().__init__(settings, stores)
         self._runner = Runner(self, engine)
         self._taking: asyncio.Task[None] | None = None
         self._entries: dict[str, _Entry] = {}

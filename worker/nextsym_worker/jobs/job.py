@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from nextsym.errors import RequestError
-from nextsym_worker.engine import Done, Estimate, Submission
 from nextsym_worker.jobs.format_1 import upgraded
 from nextsym_worker.problems import ProblemType, Refusal
 from nextsym_worker.settings import Settings
+from nextsym_worker.submission import Done, Estimate, Submission, Target
 
 FORMAT_VERSION = 2
 
@@ -28,6 +28,7 @@ class Job:
     memory_bytes: int
     body_bytes: int
     version: int = FORMAT_VERSION
+    target: Target | None = None
 
     @classmethod
     def of(cls, submission: Submission, estimate: Estimate, settings: Settings) -> "Job":
@@ -36,10 +37,9 @@ class Job:
             and estimate.bytes <= settings.short_pool_bytes
         )
         pool: Pool = "short" if is_short else "long"
+        kind, caller, body, target = submission
         job_id = secrets.token_hex(16)
-        return cls(
-            job_id, submission.kind, submission.caller, pool, estimate.bytes, len(submission.body)
-        )
+        return cls(job_id, kind, caller, pool, estimate.bytes, len(body), target=target)
 
     def dump(self) -> str:
         return json.dumps(asdict(self))
@@ -48,6 +48,7 @@ class Job:
     def load(cls, text: bytes | str) -> "Job":
         """Fields that a later version adds are passed over, so that its jobs can be refused."""
         stored = upgraded(json.loads(text))
+        stored["target"] = Target(*stored["target"][:3]) if stored.get("target") else None
         return cls(**{name: stored[name] for name in cls.__slots__})
 
     def check_version(self) -> None:

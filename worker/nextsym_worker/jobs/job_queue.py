@@ -1,7 +1,8 @@
 """The one interface to jobs, and all that its two forms have in common.
 
 A job's ending goes to the store of results, where the first one written stands, and only then
-does the job leave the queue. So running a job twice is harmless.
+does the job leave the queue. So running a job twice is harmless. A job that changes a named model
+ends as anything but a success only once it is sure that the change was not made, and never will be.
 """
 
 import asyncio
@@ -14,22 +15,23 @@ from contextlib import suppress
 from nextsym.io.packing import as_array
 from nextsym_worker.jobs.job import Attempt, Ending, Job, Status, View, envelope
 from nextsym_worker.logs import log
+from nextsym_worker.named.receipts import settled
 from nextsym_worker.problems import ProblemType, Refusal
 from nextsym_worker.quota import Quota
 from nextsym_worker.settings import Settings, variable
-from nextsym_worker.storage.store import Store
+from nextsym_worker.storage.shared import Stores
 
 JOB_SECONDS_BUCKETS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
 _RECHECK_SECONDS = 1.0  # in case the news of an ending was lost
 
 
 class JobQueue(ABC):
-    def __init__(self, settings: Settings, results: Store) -> None:
+    def __init__(self, settings: Settings, stores: Stores) -> None:
         self.settings = settings
         self.queued_jobs = Quota(settings, "queued_jobs")
         self.queued_bytes = Quota(settings, "queued_bytes")
         self.changed = asyncio.Event()  # a job may be able to start
-        self._results = results
+        self._results, self._models = stores.results, stores.models
         self._polls: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
         self._closing = False
 
@@ -63,7 +65,7 @@ class JobQueue(ABC):
 
     @abstractmethod
     async def close(self) -> None:
-        """Release its connections and tasks. The store of results is its owner's to close."""
+        """Release its connections and tasks. The stores are their owner's to close."""
 
     @abstractmethod
     async def _find(self, job_id: str) -> tuple[Job, Status, float] | None:
@@ -101,6 +103,9 @@ class JobQueue(ABC):
     async def finish(
         self, job: Job, ending: Ending, seconds: float | None = None, progress: float = 0.0
     ) -> None:
+        if job.target and ending.status != "succeeded":
+            done = await asyncio.to_thread(settled, self._models, job.id, job.target)
+            ending = Ending.success(done) if done else ending
         if not await asyncio.to_thread(self._write, job, ending, progress):
             cause = (
                 f"The result is over half of the budget for results ({variable('result_bytes')})."

@@ -22,7 +22,7 @@ from nextsym_worker.jobs.job_queue import JobQueue
 from nextsym_worker.jobs.runner import BEAT_SECONDS, PAUSE_SECONDS
 from nextsym_worker.problems import Unreachable
 from nextsym_worker.settings import MIB, Settings
-from nextsym_worker.storage.store import Store
+from nextsym_worker.storage.shared import Stores
 
 _SCRIPT = files(__package__).joinpath("redis_queue.lua").read_text()
 _PREFIX = "nextsym:jobs:"
@@ -38,8 +38,8 @@ def _keys(job: Job) -> list[str]:
 
 
 class RedisQueue(JobQueue):
-    def __init__(self, settings: Settings, results: Store) -> None:
-        super().__init__(settings, results)
+    def __init__(self, settings: Settings, stores: Stores) -> None:
+        super().__init__(settings, stores)
         connections = redis.BlockingConnectionPool.from_url(
             str(settings.redis_url),
             max_connections=64 + 2 * settings.job_threads,

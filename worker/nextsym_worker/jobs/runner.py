@@ -10,13 +10,14 @@ from contextlib import suppress
 from typing import TypeVar
 
 from nextsym.errors import RequestError
-from nextsym_worker.engine import JobEngine, Submission
+from nextsym_worker.engine import JobEngine
 from nextsym_worker.engine_process import EngineDied
 from nextsym_worker.jobs.admission import MOST_ATTEMPTS, Admission
 from nextsym_worker.jobs.job import Attempt, Ending, Job
 from nextsym_worker.jobs.job_queue import JobQueue
 from nextsym_worker.logs import log, log_fault
 from nextsym_worker.problems import ProblemType, Refusal, Unreachable, internal_error
+from nextsym_worker.submission import Stopped, Submission
 
 Result = TypeVar("Result")
 
@@ -117,7 +118,7 @@ class Runner:
                 return
             log("job started", job_id=job.id, kind=job.kind, pool=job.pool, attempt=number)
             began = time.monotonic()
-            ending = await self._ending(job, Submission(job.kind, job.caller, body))
+            ending = await self._ending(job, Submission(job.kind, job.caller, body, job.target))
             seconds = round(time.monotonic() - began, 4)
         # Leaving the queue must not be taken for a cancellation half way through.
         await asyncio.shield(_patiently(lambda: self._queue.finish(job, ending, seconds)))
@@ -129,6 +130,8 @@ class Runner:
             return await _patiently(lambda: self._compute(job, submission), timeout)
         except (Refusal, RequestError) as error:
             return Ending.failure(error)
+        except Stopped:  # it was barred from changing its model
+            return Ending("cancelled")
         except EngineDied:
             raise
         except Exception:

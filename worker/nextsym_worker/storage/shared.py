@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from nextsym_worker.named.log import ModelLog
+from nextsym_worker.named.redis_log import RedisLog
+from nextsym_worker.named.sqlite_log import SqliteLog
 from nextsym_worker.settings import DAY, Settings
 from nextsym_worker.storage.redis_store import RedisStore
 from nextsym_worker.storage.store import MemoryStore, Store, size_of
@@ -19,6 +22,7 @@ class Stores:
     cache: Store  # whole answers, and in Redis prefixes too
     states: Store
     results: Store
+    models: ModelLog
 
     @classmethod
     def open(cls, settings: Settings) -> "Stores":
@@ -29,15 +33,17 @@ class Stores:
                 MemoryStore(settings.memory_cache_bytes // 4, CACHE_SECONDS, size_of),
                 MemoryStore(*states, size_of),
                 MemoryStore(*results, size_of),
+                SqliteLog(settings.data_dir.expanduser(), settings.model_bytes),
             )
-        # States and results were promised, so they go to the Redis that never evicts.
+        # States, results and models were promised, so they go to the Redis that never evicts.
         url, cache_url = str(settings.redis_url), str(settings.cache_url or settings.redis_url)
         return cls(
             RedisStore(cache_url, "cache", settings.redis_cache_bytes, CACHE_SECONDS, timeout=1),
             RedisStore(url, "states", *states, timeout=3),
             RedisStore(url, "results", *results, timeout=3, when_full=True),
+            RedisLog(url, settings.model_bytes),
         )
 
     def close(self) -> None:
-        for store in (self.cache, self.states, self.results):
+        for store in (self.cache, self.states, self.results, self.models):
             store.close()
