@@ -17,6 +17,10 @@ WORKDIR /home/nextsym
 # Kernels are compiled for the building machine's CPU type. On another they compile again at start.
 ENV PATH=/opt/nextsym/bin:$PATH NUMBA_CACHE_DIR=/home/nextsym/kernels
 RUN python -m nextsym_worker.warmup
+# With no Redis, named models are kept here.
+ENV NEXTSYM_DATA_DIR=/home/nextsym/data
+RUN mkdir -m 700 data
+VOLUME /home/nextsym/data
 EXPOSE 8000
 ENTRYPOINT ["nextsym"]
 CMD ["serve", "--host", "0.0.0.0"]

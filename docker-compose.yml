@@ -52,7 +52,7 @@ services:
       interval: 30s
       start_period: 5m
 
-  # Jobs, results and states. Any eviction could lose them, and so could a lazier append-only file.
+  # Jobs, results, states and named models. Eviction or a lazier append-only file could lose them.
   queue:
     <<: *redis
     command:

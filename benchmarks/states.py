@@ -21,10 +21,10 @@ class Client:
     def __init__(self, server):
         self._connection = http.client.HTTPConnection("127.0.0.1", server.port)
 
-    def timed(self, request):
+    def timed(self, request, route="/predict"):
         body = json.dumps(request).encode()
         began = time.perf_counter()
-        self._connection.request("POST", "/predict?wait=60", body)
+        self._connection.request("POST", f"{route}?wait=60", body)
         reply = self._connection.getresponse().read()
         seconds = time.perf_counter() - began
         envelope = json.loads(reply)

@@ -8,7 +8,6 @@ from urllib.parse import quote
 import pytest
 
 import nextsym
-from tests.processes import eventually
 from tests.service.requests import assert_problem, assert_right, bits, probabilities
 
 VISITS = [["home", "cart", "paid"], ["home", "help"], ["home", "cart"]]
@@ -102,7 +101,6 @@ def test_what_is_refused_changes_nothing(server, tmp_path):
     for name in (
         "firm/",
         "firm/file",
-        "firm\n",
         "../firm",
         ".firm",
         "fi rm",
@@ -114,6 +112,7 @@ def test_what_is_refused_changes_nothing(server, tmp_path):
         assert_problem(put(path, json={"sequence": "ba"}), 422, "name")
         assert_problem(server.http.delete(path), 422, "name")
     assert_problem(server.http.get("/models/FIRM"), 404)
+    assert_problem(server.http.delete("/models/firm%0A"), 404)
     assert server.http.get("/models/firm").json() == made
     assert "firm" not in server.log.read_text()
 
@@ -205,6 +204,4 @@ def test_after_a_restart_a_large_model_is_learned_again_as_a_job(cluster, tmp_pa
     request = json.dumps({"using": "large", "sequence": ""})
     first = server.http.post("/predict?wait=60", content=request).json()
     assert first["id"] and probabilities(first["result"]) == pytest.approx(expected, abs=1e-9)
-    eventually(
-        lambda: server.http.post("/predict?wait=60", content=request).json()["id"] is None, 2
-    )
+    assert server.http.post("/predict?wait=60", content=request).json()["id"] is None

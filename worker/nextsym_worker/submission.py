@@ -81,14 +81,14 @@ class Watch:
         self.progress = 0.0
         self.stopped = Event()
         self._deadline = time.monotonic() + seconds
-        self._late = late
+        self.late = late
 
     def __call__(self, fraction: float) -> None:
         self.progress = min(max(self.progress, fraction), 1.0)
         if self.stopped.is_set():
             raise Stopped
         if time.monotonic() > self._deadline:
-            raise self._late
+            raise self.late
 
     @contextmanager
     def untimed(self) -> Iterator[None]:

@@ -34,8 +34,8 @@ router = APIRouter(tags=["models"])
 
 
 def _checked(request: Request, name: str) -> str:
-    """Routing takes %2F for a slash, and passes over a last %0A."""
-    is_disguised = re.search(rb"(?i)%2f|%0a", request.scope.get("raw_path") or b"")
+    """Routing takes %2F for a slash, so `a%2Ffile` would stand for the file of `a`."""
+    is_disguised = b"%2f" in (request.scope.get("raw_path") or b"").lower()
     if is_disguised or not re.fullmatch(NAME_PATTERN, name):
         raise InvalidRequest("name", "It is not a model's name.", f"Use {NAME_RULE}.")
     return name

@@ -122,6 +122,8 @@ class Changes:
 
         draft, learnt = drafted(), None
         cost = draft.task.cost
+        if not watch.job_id:
+            watch.late = NeedsJob(cost.seconds, cost.bytes)
         if cost.seconds >= self._settings.inline_seconds:
             self._check_room(caller, target.name, draft)
             if not watch.job_id:
