@@ -14,7 +14,7 @@ from nextsym.schemas.requests import (
     ScoreRequest,
 )
 from nextsym.schemas.results import Answer
-from nextsym.schemas.specs import AnySpec, EndsChoice, Strict
+from nextsym.schemas.specs import AnySpec, Strict
 from nextsym.schemas.validation import from_json
 
 
@@ -26,7 +26,8 @@ class NamedModel(Answer):
     revision: int = Field(description="1 when it is new. Each update or replacement adds 1.")
     model: Annotated[AnySpec, Field(discriminator="type")]
     seed: int
-    ends: EndsChoice
+    # Generated Python clients cannot read a union of a boolean and a constant.
+    ends: bool | str = Field(description="true, false or `auto`.")
     observations: int = Field(description="How many it has learned, missing ones included.")
     runs: int = Field(description="How many runs they came in.")
     stored_bytes: int = Field(description="What it takes of the budget for models.")
