@@ -177,3 +177,9 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         learned("iid").save(path)
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (before, 0o600)
     assert list(Path(tmp_path).iterdir()) == [path]
+
+
+def test_a_real_predictor_that_has_learned_nothing_can_be_saved(tmp_path):
+    predictor = nextsym.RealPredictor(states=1)
+    predictor.save(tmp_path / "model", arrays=False)
+    assert nextsym.load(tmp_path / "model").predict([1.0, 2.0]) == predictor.predict([1.0, 2.0])

@@ -46,7 +46,7 @@ class Piece:
     def of(cls, stream: Stream, encoding: Encoding) -> Self:
         if isinstance(encoding, Alphabet):
             return cls._labelled(stream, encoding.labels)
-        return cls(stream, None)
+        return cls(stream.reshape(-1, encoding.size), None)  # an empty tape has no rows' width
 
     @classmethod
     def joined(cls, pieces: Sequence[Self]) -> Self:

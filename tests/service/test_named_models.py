@@ -205,3 +205,30 @@ def test_after_a_restart_a_large_model_is_learned_again_as_a_job(cluster, tmp_pa
     first = server.http.post("/predict?wait=60", content=request).json()
     assert first["id"] and probabilities(first["result"]) == pytest.approx(expected, abs=1e-9)
     assert server.http.post("/predict?wait=60", content=request).json()["id"] is None
+
+
+def test_a_worker_hands_a_large_model_to_the_api_and_small_updates_write_no_snapshot(cluster):
+    server, text = cluster.on_redis(), bits(100_000, 5)
+    request = {"using": "large", "sequence": ""}
+    create(server, "large", sequence=text, model=SAMPLED)
+    assert server.http.post("/predict?wait=60", json=request).json()["id"] is None
+    written = server.redis.client.info()["total_net_input_bytes"]
+    for _ in range(20):
+        update(server, "large", sequence="1")
+    assert server.redis.client.info()["total_net_input_bytes"] - written < 20 * 4000
+
+    server.redis.client.delete(*server.redis.client.keys("nextsym:cache:*"))
+    server.kill()
+    server.start().ready()
+    answers = [server.http.post("/predict?wait=60", json=request | {"top_k": k}) for k in (2, 3)]
+    assert [answer.json()["id"] is None for answer in answers] == [False, True]
+    assert_right(answers[1].json()["result"], {"sequence": text + "1" * 20, "model": SAMPLED})
+
+
+def test_a_data_folder_that_cannot_be_written_is_named(cluster, tmp_path):
+    (tmp_path / "file").touch()
+    server = cluster.server(data_dir=tmp_path / "file" / "data").ready()
+    quick = server.http.put("/models/m", json={"sequence": "ab", "model": "iid"})
+    assert_problem(quick, 503, mentions="NEXTSYM_DATA_DIR")
+    slow = server.http.put("/models/m?wait=20", json={"sequence": bits(9000, 6), "model": SAMPLED})
+    assert slow.json()["status"] == "failed" and "NEXTSYM_DATA_DIR" in slow.json()["error"]["fix"]

@@ -110,9 +110,9 @@ class JobQueue(ABC):
             cause = (
                 f"The result is over half of the budget for results ({variable('result_bytes')})."
             )
-            ending = Ending.failure(
-                Refusal(ProblemType.OVER_LIMIT, None, cause, "Ask for less output.")
-            )
+            refusal = Refusal(ProblemType.OVER_LIMIT, None, cause, "Ask for less output.")
+            # A model has changed all the same, and a failure would invite a second change.
+            ending = Ending("succeeded") if job.target else Ending.failure(refusal)
             await asyncio.to_thread(self._write, job, ending, progress)
         totals = {f"ended:{ending.status}": 1.0, f"cache:{ending.cache}": 1.0}
         if seconds is not None:

@@ -4,12 +4,14 @@ import json
 import secrets
 import time
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 
 from xxhash import xxh3_128_hexdigest
 
 from nextsym_worker.named.log import ModelLog, Receipt
-from nextsym_worker.problems import ProblemType, Refusal
+from nextsym_worker.problems import ProblemType, Refusal, Unreachable
 from nextsym_worker.settings import DAY, Settings
 from nextsym_worker.submission import Done, Target
 
@@ -45,13 +47,21 @@ def target_of(kind: str, caller: str, name: str, key: str | None, body: bytes) -
 
 def settled(log: ModelLog, job_id: str, target: Target) -> Done | None:
     """Bar a job from making its change. Returns the answer if it has been made already."""
-    log.leave(Receipt(barrier(job_id), b"", time.time() + _JOB_RECEIPT_SECONDS))
-    try:
+    with _unless_refused():  # a file that takes no barrier takes no change either
+        log.leave(Receipt(barrier(job_id), b"", time.time() + _JOB_RECEIPT_SECONDS))
+    with _unless_refused():  # the receipt may be another request's
         return answered(log, target)
+    return None
+
+
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    """A job must be able to end. Only an outage of Redis is worth waiting out."""
+    try:
+        yield
     except Refusal as refusal:
-        if refusal.type is not ProblemType.INVALID_REQUEST:
+        if isinstance(refusal, Unreachable):
             raise
-        return None  # the receipt is another request's
 
 
 def barrier(job_id: str | None) -> str:
