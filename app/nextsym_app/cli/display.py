@@ -3,11 +3,21 @@
 from typing import Any
 
 from rich.bar import Bar
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from nextsym_app.cli.wording import chance_of, median_time, percent, place, plain, symbol_name
+from nextsym_app.cli import real_values
+from nextsym_app.cli.wording import (
+    chance_of,
+    median_time,
+    percent,
+    place,
+    plain,
+    spaced_indices,
+    symbol_name,
+)
 from nextsym_app.reading.options import Step, counted
 
 _BAR_WIDTH = 30
@@ -21,12 +31,19 @@ def _table(*headers: str | Text) -> Table:
     return Table(*columns, box=None, pad_edge=False)
 
 
-def _spread(count: int) -> list[int]:
-    """At most ten evenly spaced indices, the first and the last included."""
-    return sorted({0, *range(count - 1, 0, -max(-(-count // 9), 1))})
+def print_table(rows: list[dict[str, str]]) -> None:
+    """A `rich` table would cut ids and numbers short, and take seconds over thousands of rows."""
+    headers = [header for header in rows[0] if any(row[header] for row in rows)]
+    lines = [headers, *([row[header] for header in headers] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = zip(line, widths, strict=True)
+        print("  ".join(cell + " " * (width - cell_len(cell)) for cell, width in cells).rstrip())
 
 
-def show(result: dict[str, Any], request: dict[str, Any], step: Step | None) -> None:
+def show(
+    result: dict[str, Any], request: dict[str, Any], step: Step | None, per_symbol: bool
+) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     match result["kind"]:
         case "prediction":
@@ -41,11 +58,17 @@ def show(result: dict[str, Any], request: dict[str, Any], step: Step | None) -> 
                     line.append(" (end)" if symbols else "(end)", "dim")
                 console.print(line, soft_wrap=True)
         case "real_prediction":
-            _show_real_prediction(console, result)
+            print_table(real_values.prediction_rows(result))
+            print()
         case "real_score":
-            scored, mean = counted(result["scored"], "value"), result["mean_log_density"] or 0
-            console.print(f"Mean log density {mean:.4f} over {scored}.")
-    if "history" in request and "ends" in result and not step:
+            if per_symbol and result["scored"]:
+                print_table(real_values.surprise_rows(result, request["sequence"]))
+                print()
+            print(*real_values.score_lines(result, request["sequence"]), sep="\n")
+        case "real_generation":
+            print(*real_values.continuation_lines(result["continuations"]), sep="\n")
+    is_saved = "new_run" in request  # and so takes no --ends
+    if "history" in request and "ends" in result and not (step or is_saved):
         show_ends(console, result)
     show_model(console, result)
 
@@ -135,7 +158,7 @@ def _horizon(steps: list[dict[str, Any]], names: dict[object, Text], step: Step 
     has_ends = steps[-1]["ended"] is not None
     headers += [Text("ended by then")] * has_ends
     table = _table((step or "step").capitalize(), *headers)
-    for index in _spread(len(steps)):
+    for index in spaced_indices(len(steps)):
         lists = steps[index]["distribution"], steps[index]["occurred"]
         chances = [chance_of(entries, symbol) for symbol in names for entries in lists]
         chances += [steps[index]["ended"]] * has_ends
@@ -145,10 +168,12 @@ def _horizon(steps: list[dict[str, Any]], names: dict[object, Text], step: Step 
 
 def _show_score(console: Console, result: dict[str, Any], run: Any, step: Step | None) -> None:
     if surprises := result["surprise_bits"]:
-        table = _table("Most surprising position (from 1)", "Bits")
+        table = _table("Most surprising position (from 1)", "Symbol", "Bits")
         ranked = sorted(range(len(surprises)), key=lambda index: -(surprises[index] or 0))
         for index in ranked[:10]:
-            table.add_row(f"{index + 1:,}", f"{surprises[index] or 0:.2f}")
+            if (bits := surprises[index]) is not None:
+                symbol = symbol_name(run[index], step) if index < len(run) else "(end)"
+                table.add_row(f"{index + 1:,}", Text(symbol), f"{bits:.2f}")
         console.print(table, "")
     console.print(
         f"{result['bits_per_symbol']:.4f} bits a symbol: {result['total_bits']:,.1f} bits for "
@@ -161,14 +186,3 @@ def _show_score(console: Console, result: dict[str, Any], run: Any, step: Step |
         console.print(f"Largest surprise: {result['max_surprise_bits']:.2f} bits, at {where}.")
     if (share := result["p_value"]) is not None:
         console.print(f"p-value {share:.2g}: {percent(share)} of normal runs are at least as odd.")
-
-
-def _show_real_prediction(console: Console, result: dict[str, Any]) -> None:
-    rows = {"mean": result["mean"], "standard deviation": result["standard_deviation"]}
-    rows |= {f"{100 * q['probability']:g}% quantile": q["value"] for q in result["quantiles"]}
-    table = _table("Next value", "")
-    for name, value in rows.items():
-        table.add_row(
-            name, "  ".join(f"{x:.6g}" for x in (value if isinstance(value, list) else [value]))
-        )
-    console.print(table, "")

@@ -15,14 +15,12 @@ def _model_option(text: str) -> Any:
 
 
 @dataclass(frozen=True)
-class DataFlags:
-    file: Annotated[Path, Argument(help="The sequence, or - for standard input.", allow_dash=True)]
+class FileFlags:
+    file: Annotated[
+        Path | None, Argument(help="The sequence, or - for standard input.", allow_dash=True)
+    ] = None
     history: Annotated[
         list[Path] | None, Option(help="A file of earlier runs. Repeat it for several.")
-    ] = None
-    given: Annotated[
-        str | None,
-        Option(help='Take the file as history, and these symbols (a,b or "") as a new run.'),
     ] = None
     alphabet: Annotated[
         str | None, Option(help="All possible symbols: a,b,c or abc or a JSON list.")
@@ -35,6 +33,25 @@ class DataFlags:
         ),
     ] = None
     seed: Annotated[int | None, Option(help="For sampled methods. Default: 0.")] = None
+
+
+@dataclass(frozen=True)
+class DataFlags(FileFlags):
+    given: Annotated[
+        str | None,
+        Option(help='Take the file as history, and these symbols (a,b or "") as a new run.'),
+    ] = None
+
+
+@dataclass(frozen=True)
+class UsingFlags:
+    using: Annotated[
+        str | None,
+        Option(help="Start from a saved model: a file, or with --url a name. Runs are new ones."),
+    ] = None
+    continues: Annotated[
+        bool, Option("--continue", help="With --using: the data continue the model's last run.")
+    ] = False
 
 
 @dataclass(frozen=True)

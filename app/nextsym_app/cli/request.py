@@ -6,10 +6,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from nextsym_app.cli.flags import DataFlags, ModelFlags
+from nextsym_app.cli.faults import CommandError
+from nextsym_app.cli.flags import DataFlags, ModelFlags, UsingFlags
+from nextsym_app.cli.matching import Vocabulary, read_like
 from nextsym_app.reading import read
 from nextsym_app.reading.options import ReadError, Reading, ReadOptions
 
+MODEL_START = b"NEXTSYM\n"
 # With no --model, the first of these flags that is given names it.
 _IMPLIED_MODELS = {
     "states": "hmm",
@@ -20,40 +23,63 @@ _IMPLIED_MODELS = {
 }
 
 
-class CommandError(Exception):
-    """Ends the command with this message."""
+def read_files(
+    data: DataFlags, options: ReadOptions, known: Vocabulary | None = None
+) -> tuple[Reading, int, list[str]]:
+    """The runs of all the files, how many are from --history, and a line on how each was read.
 
-
-def read_files(data: DataFlags, options: ReadOptions) -> tuple[Reading, int, list[str]]:
-    """The runs of all the files, how many are from --history, and a line on how each was read."""
+    With what a saved model has `known`, they are read to match it, and there need be none.
+    """
     readings, notes = [], []
-    for path in [*(data.history or ()), data.file]:
-        readings.append(_read_file(path, options))
+    if data.file is None and known is None:
+        raise CommandError("Name a FILE, or - for standard input.")
+    for path in filter(None, [*(data.history or ()), data.file]):
+        readings.append(_read_file(path, options, known))
         notes.append(f"Read {_name(path)} as {readings[-1].how}.")
+    if known and data.file is None:
+        step = options.step if known.may_be_events else None
+        readings.append(Reading([[]] * (data.given is None), "", known.is_real, step))
     reading, earlier = readings[-1], sum(len(each.runs) for each in readings[:-1])
     reading.runs = [run for each in readings for run in each.runs]
     if data.given is not None:
-        reading.runs.append(_labels(data.given, reading, "--given"))
+        like = _example(known, data.given) if known else reading
+        reading.runs.append(_labels(data.given, like, "--given"))
     return reading, earlier, notes
+
+
+def _example(known: Vocabulary, given: str) -> Reading:
+    """Data of the model's kind. Characters may be listed, unless a comma is one of them."""
+    labels = list(known.labels or ())
+    is_text = known.is_characters and ("," in labels or "," not in given)
+    return Reading(["".join(labels) if is_text else labels], "", known.is_real)
 
 
 def _name(path: Path) -> str:
     return "standard input" if str(path) == "-" else str(path)
 
 
-def _read_file(path: Path, options: ReadOptions) -> Reading:
+def _read_file(path: Path, options: ReadOptions, known: Vocabulary | None) -> Reading:
     try:
-        return read(
-            sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes(), path.name, options
-        )
+        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        if data.startswith(MODEL_START) and b"\0" in data[:12]:
+            raise ReadError("It is a saved model. Pass it as --using.")
+        if known:
+            return read_like(known, data, path.name, options)
+        return read(data, path.name, options)
     except OSError as error:
         raise CommandError(f"{path}: {error.strerror}.") from None
     except ReadError as error:
         raise CommandError(f"{_name(path)}: {error}") from None
 
 
-def request_fields(reading: Reading, data: DataFlags, model: ModelFlags) -> dict[str, Any]:
+def request_fields(
+    reading: Reading, data: DataFlags, model: ModelFlags, using: UsingFlags | None = None
+) -> dict[str, Any]:
     """What the file gives, overridden by the flags."""
+    if using and using.using is not None:
+        return _fields_after(reading, data, model, using.continues)
+    if using and using.continues:
+        raise CommandError("--continue needs a model to continue. Pass --using too.")
     fields = reading.request_fields()
     if data.ends and reading.step:
         raise CommandError("A record of event dates is cut at --end, so it takes no --ends.")
@@ -69,6 +95,25 @@ def request_fields(reading: Reading, data: DataFlags, model: ModelFlags) -> dict
             raise CommandError("The values are real, and only hmm fits those. Or pass --labels.")
         return fields | flags
     return fields | {"model": _model(flags, fields.get("model"), reading)} if flags else fields
+
+
+def _fields_after(
+    reading: Reading, data: DataFlags, model: ModelFlags, continues: bool
+) -> dict[str, Any]:
+    for name, value in (asdict(model) | {"alphabet": data.alphabet, "ends": data.ends}).items():
+        if value is not None:
+            raise CommandError(f"The saved model fixes --{name.replace('_', '-')}. Leave it out.")
+    if continues and len(reading.runs) > 1:
+        runs = f"{len(reading.runs):,}"
+        raise CommandError(f"--continue is for one run, and there are {runs}. Leave it out.")
+    if continues and reading.step and data.file:
+        cause = "Event dates start at their first event, so --continue would lose the time before"
+        raise CommandError(f"{cause} it. Learn the whole record again.")
+    fields = reading.request_fields()
+    if data.seed is not None:
+        fields["seed"] = data.seed
+    has_data = data.file is not None or data.given is not None
+    return fields | {"new_run": has_data and not continues}
 
 
 def _model(flags: dict[str, Any], in_file: Any, reading: Reading) -> dict[str, Any]:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from rich.cells import cell_len
 from rich.console import Console
 
+from nextsym_app.cli import real_values
 from nextsym_app.cli.batches import Answers, Entry, event_chance
-from nextsym_app.cli.display import show_ends, show_model
+from nextsym_app.cli.display import print_table, show_ends, show_model
 from nextsym_app.cli.wording import escaped, median_time, percent, place, symbol_name
 from nextsym_app.reading.options import Step, counted
 
@@ -14,15 +14,19 @@ _FIRST_ROWS = 20
 _HORIZON_SYMBOLS = 3
 
 
-def show_rows(answers: Answers, every_row: bool) -> None:
+def show_rows(answers: Answers, every_row: bool, takes_ends: bool) -> None:
     result, step = answers.result, answers.step
     entries = result["results"][: None if every_row else _FIRST_ROWS]
     is_score = result["kind"] == "score_batch"
-    if is_score:
+    if result["kind"] == "real_score_batch":
+        rows = [real_values.score_cells(entry, answers.runs[entry["id"]]) for entry in entries]
+    elif result["kind"] == "real_prediction_batch":
+        rows = [real_values.figures((entry["horizon"] or [entry])[-1], entry) for entry in entries]
+    elif is_score:
         rows = [_score_cells(entry, answers.runs[entry["id"]], step) for entry in entries]
     else:
         rows = [_unit_cells(entry, step) if step else _prediction_cells(entry) for entry in entries]
-    _print_table(
+    print_table(
         [{"Id": escaped(entry["id"])} | row for entry, row in zip(entries, rows, strict=True)]
     )
     console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
@@ -36,19 +40,13 @@ def show_rows(answers: Answers, every_row: bool) -> None:
     elif step:
         total = sum(map(event_chance, result["results"]))
         console.print(f"About {total:,.1f} of the {len(answers.runs):,} will have an event.")
-    if not step:
+    elif result["kind"] == "real_score_batch":
+        console.print("Least likely first, by the mean log density.")
+    elif result["kind"] == "real_prediction_batch":
+        console.print(f"Each row is {counted(len(entries[0]['horizon'] or [1]), 'step')} ahead.")
+    if takes_ends and "ends" in result and not step:
         show_ends(console, result)
     show_model(console, result)
-
-
-def _print_table(rows: list[dict[str, str]]) -> None:
-    """A `rich` table would cut ids short, and take seconds over thousands of rows."""
-    headers = [header for header in rows[0] if any(row[header] for row in rows)]
-    lines = [headers, *([row[header] for header in headers] for row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = zip(line, widths, strict=True)
-        print("  ".join(cell + " " * (width - cell_len(cell)) for cell, width in cells).rstrip())
 
 
 def _score_cells(entry: Entry, run: Any, step: Step | None) -> dict[str, str]:
@@ -98,7 +96,9 @@ def csv_rows(answers: Answers) -> list[dict[str, Any]]:
     from nextsym.schemas.batches import PredictionBatch, ScoreBatch
 
     result, entries = answers.result, answers.result["results"]
-    if result["kind"] == "score_batch":
+    if result["kind"].startswith("real_"):
+        rows = real_values.csv_rows(result)
+    elif result["kind"] == "score_batch":
         rows = ScoreBatch.model_validate(result).rows()
         for entry, row in zip(entries, rows, strict=True):
             run, at = answers.runs[entry["id"]], entry["max_surprise_position"]

@@ -33,6 +33,11 @@ def chance_of(entries: list[dict[str, Any]], symbol: object) -> float | None:
     return next((entry["probability"] for entry in entries if entry["symbol"] == symbol), None)
 
 
+def spaced_indices(count: int) -> list[int]:
+    """At most ten, evenly spaced, the first and the last included."""
+    return sorted({0, *range(count - 1, 0, -max(-(-count // 9), 1))})
+
+
 def median_time(steps: int | None, horizon: int, unit: str) -> str:
     return counted(steps, unit) if steps else f"over {counted(horizon, unit)}"
 
