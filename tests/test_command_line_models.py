@@ -34,7 +34,7 @@ def learn(data, *flags, name="m"):
 
 def chances(result):
     result = result if isinstance(result, dict) else result.model_dump()
-    return pytest.approx({e["symbol"]: e["probability"] for e in result["distribution"]})
+    return {entry["symbol"]: entry["probability"] for entry in result["distribution"]}
 
 
 def refusal(*arguments, text=None):
@@ -58,7 +58,7 @@ def test_learning_in_parts_equals_all_at_once(where):
     ):
         found = answer("predict", "--using", "m", *flags, *where, text="home\n")
         expected = nextsym.predict(sequence, history=history, model=MARKOV)
-        assert chances(found).expected == chances(expected)
+        assert chances(found) == pytest.approx(chances(expected))
 
 
 def test_rows_are_judged_by_the_model_alone(where):
@@ -108,12 +108,34 @@ def test_a_mismatch_changes_nothing(learned, text, flags, message, tmp_path):
     assert (tmp_path / "m").read_bytes() == before
 
 
+def test_new_labels_are_named():
+    learn(RUNS)
+    printed = run("score", "-", "--using", "m", "--given", "Paid", text="home\nCart\n").stdout
+    assert "50.0% of it is new to the model, such as 'Cart'" in printed
+    assert "New to the model: 'Paid'." in printed
+
+
+def test_a_model_that_changed_meanwhile_is_kept(tmp_path, monkeypatch):
+    learn(RUNS)
+    load = files.load
+
+    def overtaken(path, *rest):
+        learned = load(path, *rest)
+        nextsym.Predictor("ab", model=MARKOV).save(path)
+        return learned
+
+    monkeypatch.setattr(files, "load", overtaken)
+    assert "changed" in refusal("learn", "-", "--using", "m", "--save", "m", text="home\n")
+    monkeypatch.setattr(files, "load", load)
+    assert {entry.symbol for entry in nextsym.load("m").predict().distribution} == {"a", "b"}
+
+
 def test_a_fleet_after_a_model(tmp_path):
     (tmp_path / "old.csv").write_text(PURCHASES)
     learn(PURCHASES, *FLEET[2:])
     found = answer(*FLEET, "--using", "m", "--step", "day", text=PURCHASES)
     expected = answer(*FLEET, "--history", "old.csv", "--order", 1, text=PURCHASES)
-    assert chances(found["results"][0]).expected == chances(expected["results"][0])
+    assert chances(found["results"][0]) == pytest.approx(chances(expected["results"][0]))
 
 
 @pytest.mark.parametrize("target", ["data.txt", "link", "absent/m", ".", "-"])

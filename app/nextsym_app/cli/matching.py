@@ -1,6 +1,7 @@
 """Reading a file as a saved model's own data were read. Any other way, every label would be new."""
 
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -33,6 +34,13 @@ class Vocabulary:
     @property
     def may_be_events(self) -> bool:
         return self.labels == frozenset((0, 1))
+
+    def unknown(self, symbols: Iterable[Any]) -> str:
+        """The first few that the model has certainly not seen, as text."""
+        if not (self.labels and self.is_whole):
+            return ""
+        labels = (each for each in symbols if isinstance(each, str | int))
+        return _some(each for each in dict.fromkeys(labels) if each not in self.labels)
 
     def __str__(self) -> str:
         if self.labels is None:
@@ -71,7 +79,8 @@ def read_like(known: Vocabulary, data: bytes, name: str, options: ReadOptions) -
             "Check the file and --column. If all are really new, pass --format."
         )
     if share < 1 and known.is_whole:
-        reading.how += f"; {percent(1 - share)} of it is new to the model"
+        new = known.unknown(_counts(reading))
+        reading.how += f"; {percent(1 - share)} of it is new to the model, such as {new}"
     for fixed in ("alphabet", "ends"):  # which a format may imply
         reading.fields.pop(fixed, None)
     return reading
@@ -107,5 +116,5 @@ def _counts(reading: Reading) -> Counter[Any]:
     return counts
 
 
-def _some(labels: Any) -> str:
+def _some(labels: Iterable[Any]) -> str:
     return ", ".join(shown(x) if isinstance(x, str) else str(x) for x in islice(labels, 3))

@@ -44,6 +44,8 @@ def read_files(
     if data.given is not None:
         like = _example(known, data.given) if known else reading
         reading.runs.append(_labels(data.given, like, "--given"))
+        if known and (new := known.unknown(reading.runs[-1])):
+            notes.append(f"New to the model: {new}.")
     return reading, earlier, notes
 
 

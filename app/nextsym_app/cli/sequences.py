@@ -133,7 +133,8 @@ def _run(
                 raise CommandError("There is nothing to score. Name a FILE, or pass --given.")
             notes.append(f"Using {base.name}, of {base.size}.")
             if not each and fields["new_run"]:
-                notes[-1] += " This is a new run (to go on from its last, pass --continue)."
+                hint = "" if reading.step else " (to go on from its last, pass --continue)"
+                notes[-1] += f" This is a new run{hint}."
             elif not each and "history" not in fields:
                 notes[-1] += " This goes on from its last run."
         for note in notes:
