@@ -1,6 +1,8 @@
 """The distribution of the next symbol of a sequence, with nothing to tune."""
 
 from nextsym.api import (
+    explain,
+    explain_real,
     generate,
     generate_real,
     predict,
@@ -16,6 +18,7 @@ from nextsym.errors import InvalidRequest, OverLimit, RequestError
 from nextsym.limits import Limits
 from nextsym.predictor import Predictor, RealPredictor, load
 from nextsym.schemas.batches import PredictionBatch, RealPredictionBatch, RealScoreBatch, ScoreBatch
+from nextsym.schemas.explanations import Explanation, RealExplanation
 from nextsym.schemas.results import (
     Generation,
     Prediction,
@@ -30,6 +33,7 @@ from nextsym.schemas.specs import (
     HmmSpec,
     IidSpec,
     KnownHmmSpec,
+    KnownRealHmm,
     MarkovSpec,
     RenewalSpec,
 )
@@ -37,17 +41,20 @@ from nextsym.schemas.specs import (
 __all__ = [
     "AutoSpec",
     "ContextSpec",
+    "Explanation",
     "Generation",
     "HmmSpec",
     "IidSpec",
     "InvalidRequest",
     "KnownHmmSpec",
+    "KnownRealHmm",
     "Limits",
     "MarkovSpec",
     "OverLimit",
     "Prediction",
     "PredictionBatch",
     "Predictor",
+    "RealExplanation",
     "RealGeneration",
     "RealPrediction",
     "RealPredictionBatch",
@@ -58,6 +65,8 @@ __all__ = [
     "RequestError",
     "Score",
     "ScoreBatch",
+    "explain",
+    "explain_real",
     "generate",
     "generate_real",
     "load",

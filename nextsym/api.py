@@ -1,11 +1,13 @@
 """The library's calls: a request's fields in, its result out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from nextsym.inference.calls import answer
 from nextsym.limits import DEFAULT_LIMITS, Limits
 from nextsym.schemas.arguments import History, ModelChoice, RealHistory, Symbols, Values
 from nextsym.schemas.batches import PredictionBatch, RealPredictionBatch, RealScoreBatch, ScoreBatch
+from nextsym.schemas.explanations import Explanation, RealExplanation
 from nextsym.schemas.requests import QUANTILES, REAL_ROLLOUTS, ROLLOUTS
 from nextsym.schemas.results import (
     Generation,
@@ -15,7 +17,7 @@ from nextsym.schemas.results import (
     RealScore,
     Score,
 )
-from nextsym.schemas.specs import Averaging, EndsChoice, Variance
+from nextsym.schemas.specs import Averaging, EndsChoice, KnownHmmSpec, KnownRealHmm, Variance
 
 
 def predict(
@@ -179,3 +181,32 @@ def generate_real(
 ) -> RealGeneration:
     """`count` sampled continuations, each of `length` values."""
     return answer(RealGeneration, locals(), limits)[0]
+
+
+def explain(
+    sequence: Symbols,
+    *,
+    history: History = (),
+    alphabet: Symbols | None = None,
+    states: int | None = None,
+    known_hmm: KnownHmmSpec | Mapping[str, Any] | None = None,
+    seed: int = 0,
+    per_symbol: bool = False,
+    limits: Limits = DEFAULT_LIMITS,
+) -> Explanation:
+    """One hidden Markov model of all the data, and the states behind the sequence."""
+    return answer(Explanation, locals(), limits)[0]
+
+
+def explain_real(
+    sequence: Values,
+    *,
+    history: RealHistory = (),
+    states: int | None = None,
+    known_hmm: KnownRealHmm | Mapping[str, Any] | None = None,
+    seed: int = 0,
+    per_symbol: bool = False,
+    limits: Limits = DEFAULT_LIMITS,
+) -> RealExplanation:
+    """One Gaussian hidden Markov model of all the data, and the states behind the sequence."""
+    return answer(RealExplanation, locals(), limits)[0]

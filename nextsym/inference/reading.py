@@ -14,6 +14,7 @@ from nextsym.inference.setup import Setup
 from nextsym.limits import Limits
 from nextsym.models.catalog import has_open_form
 from nextsym.models.choices import ends_for, event_named
+from nextsym.schemas.explanations import RealExplainRequest
 from nextsym.schemas.requests import (
     BatchRequest,
     DataRequest,
@@ -36,9 +37,8 @@ def read(request: DataRequest, limits: Limits, fixed: Setup[Any] | None) -> Read
     """The request must agree with what a state has `fixed`."""
     if not request.model_fields_set & {"sequence", "sequences", "history"}:
         raise InvalidRequest("sequence", "This field is required.", "Add it.")
-    if isinstance(request, RealRequest):
+    if isinstance(request, RealRequest | RealExplainRequest):
         return _read_real(request, limits, fixed)
-    assert isinstance(request, SymbolRequest)
     return _read_symbols(request, limits, fixed)
 
 
@@ -91,6 +91,8 @@ def _check_symbols_agree(
 
 def _read_real(request: Any, limits: Limits, fixed: Setup[Any] | None) -> Reading:
     given = request.model_dump(include=set(RealSpec.model_fields), exclude_unset=True)
+    if isinstance(request, RealExplainRequest):
+        given = {}  # its `states` are its own, not those of a model that learns
     like, batched = fixed.encoding if fixed else None, isinstance(request, RealBatchRequest)
     if fixed:
         if not isinstance(like, Coordinates):

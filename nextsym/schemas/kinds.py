@@ -3,6 +3,12 @@
 from dataclasses import dataclass
 
 from nextsym.schemas.batches import PredictionBatch, RealPredictionBatch, RealScoreBatch, ScoreBatch
+from nextsym.schemas.explanations import (
+    ExplainRequest,
+    Explanation,
+    RealExplainRequest,
+    RealExplanation,
+)
 from nextsym.schemas.requests import (
     DataRequest,
     GenerateRequest,
@@ -49,4 +55,8 @@ KINDS = {
         RealScoreBatchRequest, RealScoreBatch, "Score many real-valued sequences"
     ),
     "generate_real": Kind(RealGenerateRequest, RealGeneration, "Sample real-valued continuations"),
+    "explain": Kind(ExplainRequest, Explanation, "Find the regimes behind symbols"),
+    "explain_real": Kind(
+        RealExplainRequest, RealExplanation, "Find the regimes behind real values"
+    ),
 }

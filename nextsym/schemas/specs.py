@@ -18,6 +18,7 @@ Prior = Annotated[
     ),
 ]
 Probability = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
 
 
 class Strict(BaseModel):
@@ -33,6 +34,12 @@ def plain(value: Any) -> Any:
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
+def _with_plain_fields(fields: Any) -> Any:
+    if isinstance(fields, dict):
+        return {name: plain(value) for name, value in fields.items()}
+    return fields
+
+
 class _Spec(Strict):
     # The class implies its `type`, but JSON must say it.
     model_config = ConfigDict(
@@ -41,12 +48,7 @@ class _Spec(Strict):
         )
     )
 
-    @model_validator(mode="before")
-    @classmethod
-    def _take_arrays(cls, fields: Any) -> Any:
-        if isinstance(fields, dict):
-            return {name: plain(value) for name, value in fields.items()}
-        return fields
+    _arrays = model_validator(mode="before")(_with_plain_fields)
 
 
 class IidSpec(_Spec):
@@ -113,6 +115,19 @@ class KnownHmmSpec(_Spec):
     emission: list[list[Probability]] = Field(
         description="Row i is state i's distribution of symbols, in the order of `alphabet`."
     )
+
+
+class KnownRealHmm(Strict):
+    """A hidden Markov model of Gaussian values whose parameters are given."""
+
+    start: list[Probability] = Field(min_length=1, description="The first state's distribution.")
+    transition: list[list[Probability]] = Field(
+        description="Row i is the distribution of the state after state i."
+    )
+    means: list[float | list[float]] = Field(description="Each state's, shaped as a value is.")
+    standard_deviations: list[Positive | list[Positive]]
+
+    _arrays = model_validator(mode="before")(_with_plain_fields)
 
 
 class AutoSpec(_Spec):

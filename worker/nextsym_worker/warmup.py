@@ -48,6 +48,8 @@ def _requests() -> Iterator[tuple[str, dict[str, Any]]]:
     nml = {"type": "renewal", "method": "nml"}
     yield "predict", {"sequence": _BITS, "model": nml, "averaging": "cesaro"}
     yield "predict_real", {"sequence": _REALS, "states": 2, "averaging": "cesaro"}
+    yield "explain", {"sequence": _LETTERS, "states": 2}
+    yield "explain_real", {"sequence": _REALS, "states": 2}
     yield "score_real", {"sequence": _REALS, "keep": True}
 
 

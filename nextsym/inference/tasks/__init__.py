@@ -1,14 +1,15 @@
-"""Predicting, scoring and generating, written once on the model contract."""
+"""Predicting, scoring and generating, written once on the model contract, and explaining."""
 
 from typing import Any
 
 from nextsym.inference.task import Task
 from nextsym.inference.tasks.batch import PredictBatchTask, ScoreBatchTask
+from nextsym.inference.tasks.explain import ExplainTask, RealExplainTask
 from nextsym.inference.tasks.generate import GenerateTask, RealGenerateTask
 from nextsym.inference.tasks.predict import RealPredictTask, SymbolPredictTask
 from nextsym.inference.tasks.real_batch import RealPredictBatchTask, RealScoreBatchTask
 from nextsym.inference.tasks.score import RealScoreTask, SymbolScoreTask
-from nextsym.schemas import requests
+from nextsym.schemas import explanations, requests
 
 TASKS: dict[type[requests.DataRequest], type[Task[Any]]] = {
     requests.PredictRequest: SymbolPredictTask,
@@ -21,4 +22,6 @@ TASKS: dict[type[requests.DataRequest], type[Task[Any]]] = {
     requests.RealGenerateRequest: RealGenerateTask,
     requests.RealPredictBatchRequest: RealPredictBatchTask,
     requests.RealScoreBatchRequest: RealScoreBatchTask,
+    explanations.ExplainRequest: ExplainTask,
+    explanations.RealExplainRequest: RealExplainTask,
 }

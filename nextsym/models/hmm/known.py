@@ -48,9 +48,9 @@ class KnownHmm(Averageable[Forecast]):
     def checked(cls, spec: KnownHmmSpec, columns: list[int]) -> "KnownHmm":
         """`columns` is the code of the symbol in each column of the spec's emissions."""
         states = len(spec.start)
-        start = _distribution("model.start", spec.start, states, "state")
-        transition = _rows("model.transition", spec.transition, states, states, "state")
-        emission = _rows("model.emission", spec.emission, states, len(columns), "symbol")
+        start = checked_row("model.start", spec.start, states, "state")
+        transition = checked_rows("model.transition", spec.transition, states, states, "state")
+        emission = checked_rows("model.emission", spec.emission, states, len(columns), "symbol")
         model = cls(start, transition, emission[:, np.argsort(columns)])
         model.key = str(columns)
         return model
@@ -74,7 +74,7 @@ class KnownHmm(Averageable[Forecast]):
         return Cost(steps * (6e-5 + 4e-9 * self.emission.size), 0, 0)
 
 
-def _distribution(field: str, row: list[float], size: int, entry: str) -> Floats:
+def checked_row(field: str, row: list[float], size: int, entry: str) -> Floats:
     if len(row) != size:
         fix = f"Give one for each {entry}: {size}."
         raise InvalidRequest(field, f"It has {len(row)} probabilities.", fix)
@@ -85,15 +85,13 @@ def _distribution(field: str, row: list[float], size: int, entry: str) -> Floats
     return np.array([probability / total for probability in row])
 
 
-def _rows(field: str, rows: list[list[float]], count: int, size: int, entry: str) -> Floats:
+def checked_rows(field: str, rows: list[list[float]], count: int, size: int, entry: str) -> Floats:
     if len(rows) != count:
         raise InvalidRequest(field, f"It has {len(rows)} rows.", f"Give one a state: {count}.")
-    return np.array(
-        [_distribution(f"{field}[{i}]", row, size, entry) for i, row in enumerate(rows)]
-    )
+    return np.array([checked_row(f"{field}[{i}]", row, size, entry) for i, row in enumerate(rows)])
 
 
-def _impossible(index: int) -> BadObservation:
+def cannot_produce(index: int) -> BadObservation:
     cause = "The model cannot produce this symbol after those before it."
     return BadObservation(index, cause, "Check the data, and the zeros in the model.")
 
@@ -116,7 +114,7 @@ class _Filter(State[Forecast]):
                 logs[span],
             )
             if impossible >= 0:
-                raise _impossible(span.start + impossible)
+                raise cannot_produce(span.start + impossible)
         return logs
 
     def absorb(self, stream: Codes, tick: Tick = no_tick) -> float:
@@ -134,7 +132,7 @@ class _Filter(State[Forecast]):
         beliefs = np.tile(self.log_belief, (len(stops), 1))
         matrices = model.log_start, model.log_transition, model.log_emission
         if (impossible := _filter_each(*matrices, beliefs, stream, stops, logs)) >= 0:
-            raise _impossible(impossible)
+            raise cannot_produce(impossible)
         if not forecasts:
             return Branches(logs, logs)
         rows = np.exp(beliefs)[:, None] @ model.emission
@@ -201,7 +199,7 @@ class _KnownWindows(Windows[Forecast]):
 
 
 @kernel
-def _log_dot(first: Floats, second: Floats) -> float:
+def log_dot(first: Floats, second: Floats) -> float:
     peak = -np.inf
     for index in range(len(first)):
         peak = max(peak, first[index] + second[index])
@@ -227,7 +225,7 @@ def _filter(
     into = log_transition.T.copy()
     for position, code in enumerate(codes):
         if code >= 0:
-            logs[position] = _log_dot(log_belief, log_emission[code])
+            logs[position] = log_dot(log_belief, log_emission[code])
             if logs[position] == -np.inf:
                 return position
         for state in range(len(posterior)):
@@ -235,7 +233,7 @@ def _filter(
             posterior[state] = log_belief[state] + evidence
         for state in range(len(posterior)):
             log_belief[state] = (
-                log_start[state] if code == BREAK else _log_dot(posterior, into[state])
+                log_start[state] if code == BREAK else log_dot(posterior, into[state])
             )
     return -1
 
@@ -280,8 +278,8 @@ def _prepend(
             for first in range(states):
                 step = log_start if code == BREAK else log_transition[first]
                 emitted = log_emission[code, first] if code >= 0 else 0.0
-                earlier[first] = emitted + _log_dot(step, log_bridge[after])
+                earlier[first] = emitted + log_dot(step, log_bridge[after])
             for first in range(states):
                 log_bridge[after, first] = earlier[first]
-            joint[window, after] = _log_dot(log_start, earlier)
+            joint[window, after] = log_dot(log_start, earlier)
     return joint
