@@ -31,13 +31,16 @@ def matching(truth: Codes, path: Any) -> tuple[float, Any]:
     return together[rows, columns].sum() / len(truth), columns
 
 
-def peer(symbols: Codes, size: int) -> tuple[int, Codes]:
-    fits = [peers.fit_categorical(symbols, 1, size)]
-    while len(fits) < min(
-        (best := peers.choose_by_bic(fits, symbols)).n_components + 2, MOST_STATES
-    ):
+def peer(symbols: Codes, size: int, true_states: int) -> tuple[int, Codes, float]:
+    """Its state count, path and seconds. It also gets to try the true count, free of charge."""
+    began, fits = time.process_time(), [peers.fit_categorical(symbols, 1, size)]
+    while len(fits) < min(peers.choose_by_bic(fits, symbols).n_components + 2, MOST_STATES):
         fits.append(peers.fit_categorical(symbols, len(fits) + 1, size))
-    return best.n_components, best.predict(symbols[:, None])
+    seconds = time.process_time() - began
+    if true_states > len(fits):
+        fits.append(peers.fit_categorical(symbols, true_states, size))
+    best = peers.choose_by_bic(fits, symbols)
+    return best.n_components, best.predict(symbols[:, None]), seconds
 
 
 def trials(name: str, length: int, count: int) -> Iterator[tuple[Hmm, Codes, Codes]]:
@@ -73,9 +76,9 @@ def compare(lengths: list[int], count: int, targets: Targets) -> None:
                 states, size = source.emission.shape
                 began = time.process_time()
                 ours = nextsym.explain(symbols, alphabet=range(size))
-                middle = time.process_time()
-                their_states, their_path = peer(symbols, size)
-                times = middle - began, time.process_time() - middle
+                seconds = time.process_time() - began
+                their_states, their_path, their_seconds = peer(symbols, size, states)
+                times = seconds, their_seconds
                 agreement, order = matching(truth, ours.path)
                 counts = ours.states == states, their_states == states
                 figures.append((agreement, matching(truth, their_path)[0], *counts, *times))
@@ -124,12 +127,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with the geyser's and the S&P's files")
     parser.add_argument("--lengths", type=int, nargs="+", default=[300, 3000])
-    parser.add_argument("--trials", type=int, default=3, help="for each family and length")
+    parser.add_argument("--trials", type=int, default=5, help="for each family and length")
     arguments, targets = parser.parse_args(), Targets()
     with threadpool_limits(1):
         nextsym.explain("abab", states=2)  # compiles
         real_data(arguments.data, targets)
-        gaussian_coverage(40, targets)
+        gaussian_coverage(100, targets)
         compare(arguments.lengths, arguments.trials, targets)
     targets.finish()
 

@@ -172,3 +172,17 @@ def test_a_plot_without_matplotlib_is_refused_before_the_work(monkeypatch, tmp_p
     result = CliRunner().invoke(cli, arguments)
     assert result.exit_code == 2 and "nextsym[plot]" in result.output
     assert not any(tmp_path.iterdir())
+
+
+def test_explain_prints_draws_and_takes_its_model_back(tmp_path, embedded_server):
+    labels = (["$\\bad{$"] * 30 + ["[red]up"] * 10) * 3
+    text, picture = "\n".join(labels), tmp_path / "regimes.svg"
+    shown = run("explain", "-", "--plot", picture, text=text)
+    assert "[red]up 9" in shown.stdout
+    assert "state 1 at 111–120" in " ".join(shown.stdout.split())
+    assert "bad{$" in picture.read_text()
+    result = answer("explain", "-", "--url", f"http://127.0.0.1:{embedded_server.port}", text=text)
+    assert result["path"] == ([0] * 30 + [1] * 10) * 3
+    (saved := tmp_path / "model.json").write_text(json.dumps(result))
+    assert answer("explain", "-", "--known-hmm", saved, text="[red]up\n" * 3)["path"] == [1] * 3
+    assert "not what" in run("explain", "-", "--known-hmm", picture, text=text).stderr

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from nextsym_app.cli.explain import explain
 from nextsym_app.cli.learning import learn
 from nextsym_app.cli.risk import risk
 from nextsym_app.cli.sequences import generate, predict, score
@@ -15,7 +16,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for command in (predict, score, generate, learn, risk):
+for command in (predict, score, generate, explain, learn, risk):
     cli.command()(command)
 
 

@@ -34,11 +34,11 @@ def _in_a_folder(path: Path | None) -> Path | None:
     return path
 
 
-def _an_image(path: Path | None) -> Path | None:
+def an_image(path: Path | None) -> Path | None:
     if path and path.suffix not in (".png", ".svg", ".pdf"):
         raise typer.BadParameter("End it in .png, .svg or .pdf.")
     if path and not find_spec("matplotlib"):
-        raise typer.BadParameter("Plots need matplotlib. Install nextsym[plot], or use --csv.")
+        raise typer.BadParameter("Plots need matplotlib. Install nextsym[plot].")
     return _in_a_folder(path)
 
 
@@ -55,7 +55,7 @@ def risk(
         Path | None, typer.Option(dir_okay=False, callback=_in_a_folder, help="Write a table here.")
     ] = None,
     plot: Annotated[
-        Path | None, typer.Option(dir_okay=False, callback=_an_image, help="Draw a plot here.")
+        Path | None, typer.Option(dir_okay=False, callback=an_image, help="Draw a plot here.")
     ] = None,
     power: Annotated[
         float, typer.Option(min=0, max=2, help="Plot n to this power times the risk.")

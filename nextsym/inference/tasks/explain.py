@@ -49,7 +49,7 @@ class _ExplainTask(Task[E]):
         """`ends` are those of the intervals."""
 
     def _caution(self, emissions: Emissions, hmm: Hmm, path: Codes, tick: Tick) -> str | None:
-        is_crowded = len(hmm.emission) == self.most and not self.states
+        is_crowded = 1 < len(hmm.emission) == self.most and not self.states
         return _CROWDED.format(self.most) if is_crowded else None
 
     def _check(self, limits: Limits) -> None:

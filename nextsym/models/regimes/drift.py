@@ -22,8 +22,8 @@ def drifts(emissions: Gaussian, hmm: Hmm, path: Codes, tick: Tick) -> bool:
         one, other = ((values[codes[pairs + lag]] - means) / deviations for lag in (0, 1))
         # The 1 keeps residuals that are mere rounding from counting.
         squares = np.nansum(one**2 + other**2, axis=0) / 2 + 1
-        ratios: Floats = np.nansum(one * other, axis=0) / squares
-        return ratios.clip(0, 1 - 1e-12) * (len(pairs) >= _LEAST_PAIRS)
+        ratios: Floats = np.nansum(one * other, axis=0) / squares * (len(pairs) >= _LEAST_PAIRS)
+        return ratios.clip(0, 1 - 1e-12)
 
     stays = pairs[path[pairs] == path[pairs + 1]]
     if correlations(stays, hmm.emission[path[stays]]).max() > _HIGH_CORRELATION:

@@ -81,7 +81,7 @@ class Categorical(Emissions):
 
     def __init__(self, codes: Codes, size: int) -> None:
         self.codes, self.rows = codes, size
-        shares = normalised(np.bincount(codes[codes >= 0], minlength=size) + 1.0)
+        shares = normalised(np.bincount(codes[codes >= 0], minlength=size).astype(float) + 1)
         self.prior = min(size / 2, _MOST_PSEUDOCOUNTS) * (shares + 1 / size) / 2
 
     def log_table(self, emission: Floats) -> Floats:
@@ -99,7 +99,11 @@ class Categorical(Emissions):
 
     def charge(self, emission: Floats, weights: Floats) -> float:
         counts, prior = weights.T.copy(), np.tile(self.prior, (len(emission), 1))
-        return float(((counts + prior) * np.log(emission)).sum()) - log_marginal(counts, prior)
+        # With one strength, a second state would pay merely by making room for more rare symbols.
+        strongest = self.rows * max(3, self.rows / 4)
+        factors = 2.0 ** np.arange(-1, np.log2(strongest / self.prior.sum()))
+        marginal = np.logaddexp.reduce([log_marginal(counts, prior * each) for each in factors])
+        return float(((counts + prior) * np.log(emission)).sum() - marginal + np.log(len(factors)))
 
     def covariance(self, emission: Floats, totals: Floats, cells: Integers) -> Floats:
         return row_covariance(emission, totals + self.prior.sum(), cells)

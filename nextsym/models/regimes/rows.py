@@ -34,7 +34,8 @@ def row_covariance(rows: Floats, totals: Floats, cells: Integers) -> Floats:
     """Among these cells of the flattened rows, each row being the shares of `totals` draws."""
     row, shares = cells // rows.shape[1], rows.ravel()[cells]
     covariance: Floats = np.diag(shares) - np.outer(shares, shares) * (row[:, None] == row)
-    return covariance / totals[row]
+    covariance /= totals[row]
+    return covariance
 
 
 def row_intervals(rows: Floats, draws: Floats) -> Floats:
@@ -42,4 +43,5 @@ def row_intervals(rows: Floats, draws: Floats) -> Floats:
     angle, reach = np.arcsin(np.sqrt(rows.clip(0, 1))), DEVIATIONS / (2 * np.sqrt(draws))
     if rows.shape[-1] == 1:
         reach = np.zeros_like(angle)
-    return np.sin(np.stack([angle - reach, angle + reach], axis=-1).clip(0, np.pi / 2)) ** 2
+    ends: Floats = np.stack([angle - reach, angle + reach], axis=-1).clip(0, np.pi / 2)
+    return np.square(np.sin(ends))

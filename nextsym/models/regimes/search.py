@@ -21,6 +21,7 @@ _GUESSES = 16
 _HEATS = ((5, 5), (10, 2))  # rounds, and how many guesses go on
 _LAST_ROUNDS = 60
 _MARGIN = 1.0  # nats of evidence by which more states must win
+_ORDER_MARGIN = 3.0  # and by which they must beat the same states drawn independently
 _PATIENCE = 2  # counts tried past the best
 _LONGEST_WINDOW = 64
 _WINDOW_WEIGHT = 10.0
@@ -45,7 +46,7 @@ def search(emissions: Emissions, states: int | None, most: int, seed: int, tick:
     # Skewed or heavy-tailed noise also takes several Gaussians, but their order means nothing.
     iid = Climber(emissions, finder.pulse, memoryless=True)
     mixture = iid.climb(iid.expect(best).better, _LAST_ROUNDS)[1]
-    return best if evidence > iid.evidence(mixture) + _MARGIN else finder.single
+    return best if evidence > iid.evidence(mixture) + _ORDER_MARGIN else finder.single
 
 
 class _Finder:
@@ -133,6 +134,6 @@ def _excerpt(codes: Codes) -> Codes:
     """Evenly spaced pieces, each as a run."""
     length = RACED_LENGTH // _EXCERPT_PIECES
     firsts = np.linspace(0, len(codes) - length, _EXCERPT_PIECES).astype(int)
-    pieces = codes[firsts[:, None] + np.arange(length)]
+    pieces: Codes = codes[firsts[:, None] + np.arange(length)]
     pieces[:, -1] = BREAK
     return pieces.ravel()
