@@ -43,7 +43,7 @@ def test_follows_a_change_of_model_and_wakes_a_sleeping_part():
     rng = np.random.default_rng(0)
     phrase = np.tile(rng.integers(0, 4, 200), 10)
     early = nextsym.predict(phrase)
-    assert leader(early) == "back-off contexts"
+    assert leader(early) == "context"
     assert {part.name: part.weight for part in early.components}["hmm"] == 0
     later = regimes(rng, 8_000)
     score = nextsym.score(np.concatenate([phrase, later]), per_symbol=True)
@@ -78,3 +78,14 @@ def test_sleeping_depends_on_the_prefix_alone():
     predictor = nextsym.Predictor(alphabet=range(4))
     total = sum(predictor.update(piece).total_bits for piece in np.array_split(sequence, 23))
     assert total == pytest.approx(nextsym.score(sequence, alphabet=range(4)).total_bits, abs=1e-7)
+
+
+def test_components_are_classes_and_not_priors():
+    parts = nextsym.predict("abcab" * 9).components
+    orders = {f"markov, order {order}" for order in (1, 2, 3, 4)}
+    assert {part.name for part in parts} == {"iid", "context", "drift", "hmm", *orders}
+    assert sum(part.weight for part in parts) == pytest.approx(1)
+    hmms = [{"type": "hmm", "states": states, "method": "exact"} for states in (1, 2)]
+    hmms.append({"type": "hmm", "states": 1, "method": "sampled"})
+    for model in ("iid", "markov", "context", "renewal", *hmms):
+        assert nextsym.predict("0110100", model=model).components == []

@@ -140,11 +140,3 @@ def test_a_hundred_thousand_labels(model, averaging):
     assert result.alphabet_size == 100_000
     assert result.distribution[0].symbol == 8
     assert result.distribution[0].probability + result.other_probability == pytest.approx(1)
-
-
-def test_components_show_what_averaging_leaves_out():
-    def names(averaging):
-        result = nextsym.predict("abcab" * 9, model="context", averaging=averaging)
-        return {component.name for component in result.components}
-
-    assert "back-off contexts" in names("none") - names("tail")

@@ -88,7 +88,17 @@ def listed(rows: Floats, labels: Sequence[Sequence[Label]], top_k: int) -> list[
 
 
 def component_list(weights: dict[str, float], labels: Sequence[Label] = ()) -> list[Fields]:
-    """Heaviest first. Models know codes alone, so a name holds {0} or {1} in place of a label."""
+    """The classes, heaviest first, or none if there is only one.
+
+    A part is named "class" or "class: variant", and a class's variants are summed. Models know
+    codes alone, so a name holds {0} or {1} in place of a label.
+    """
+    parts, weights = weights, {}
+    for name, weight in parts.items():
+        kind = name.partition(": ")[0]
+        weights[kind] = weights.get(kind, 0.0) + weight
+    if len(weights) == 1:
+        return []
     if "{" in "".join(weights):
         names = [*map(quoted, labels[:2]), "the unnamed symbol", "another"]
         weights = {name.format(*names): weight for name, weight in weights.items()}

@@ -72,7 +72,7 @@ def _closed_form_parts(alphabet_size: int, averaged: bool) -> list[Part[Forecast
     parts += context_parts(alphabet_size, _MAX_ORDER, averaged)
     if alphabet_size <= _FADING_ALPHABET and not averaged:
         parts += [
-            Part(f"drift over {memory} symbols", 0.2, Fading(alphabet_size, memory))
+            Part(f"drift: over {memory} symbols", 0.2, Fading(alphabet_size, memory))
             for memory in _FADING_MEMORIES
         ]
     if alphabet_size == 2:

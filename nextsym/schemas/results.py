@@ -30,7 +30,7 @@ class SymbolProbability(Answer):
 
 
 class Component(Answer):
-    """A part of a mixture and its posterior weight given all the data."""
+    """A model class or a state count in a mixture, and its posterior weight given all the data."""
 
     name: str
     weight: float

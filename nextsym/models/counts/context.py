@@ -11,7 +11,7 @@ from nextsym.models.mixture import Mixture, Part
 from nextsym.models.mixture.switching import Switching
 from nextsym.models.open import OpenModel
 
-BACKOFF = "back-off contexts"
+BACKOFF = "context: back-off"
 SMALL_ALPHABET = 16
 _TREE_LEAVES = 1 << 16
 _DEEPEST_TREE = 12
@@ -25,10 +25,10 @@ def context_parts(alphabet_size: int, max_order: int, averaged: bool) -> list[Pa
     if not averaged:
         parts.append(Part(BACKOFF, 1.0, Backoff(alphabet_size, max_order)))
     if alphabet_size <= SMALL_ALPHABET:
-        parts.append(Part("context tree", 1.0, ContextTree(alphabet_size, depth, 0.5)))
+        parts.append(Part("context: tree", 1.0, ContextTree(alphabet_size, depth, 0.5)))
     if averaged:
         sparse = ContextTree(alphabet_size, depth, sparse_pseudocount(alphabet_size))
-        parts.append(Part("sparse context tree", 1.0, sparse))
+        parts.append(Part("context: sparse tree", 1.0, sparse))
     return parts
 
 

@@ -30,9 +30,13 @@ class _AdaptiveMarkov(Mixture[Forecast]):
         pseudocounts = {"pseudocount 1/2": 0.5, "sparse": sparse}
         if alphabet_size > 16:
             pseudocounts["fairly sparse"] = (0.5 * sparse) ** 0.5
-        parts = [Part("pseudocount 1", 1.0, ContextTree(alphabet_size, order, 1.0, split=1.0))]
+        parts = [
+            Part("markov: pseudocount 1", 1.0, ContextTree(alphabet_size, order, 1.0, split=1.0))
+        ]
         for name, pseudocount in pseudocounts.items():
-            parts.append(Part(name, 1.0, ContextTree(alphabet_size, order, pseudocount)))
+            parts.append(
+                Part(f"markov: {name}", 1.0, ContextTree(alphabet_size, order, pseudocount))
+            )
         super().__init__(parts)
 
     def bound(self, length: int) -> Bound:

@@ -18,7 +18,7 @@ from typing import Literal
 from nextsym.core.contract import Averageable
 from nextsym.core.forecast import Forecast
 from nextsym.models.mixture import Mixture, Part
-from nextsym.models.renewal.fleet import Fleet
+from nextsym.models.renewal.fleet import POOLED, Fleet
 from nextsym.models.renewal.harmonic import Harmonic
 from nextsym.models.renewal.nml import Nml
 from nextsym.models.renewal.tree import HazardTree
@@ -47,7 +47,7 @@ def pooled_model(event: int) -> Averageable[Forecast]:
     """`adaptive` with one hazard for all runs, as it is on a single run and under averaging."""
     return Mixture(
         [
-            Part("harmonic", _HARMONIC_SHARE, Harmonic(event)),
-            Part("piecewise-constant hazard", 1 - _HARMONIC_SHARE, HazardTree(event)),
+            Part(f"{POOLED}: harmonic", _HARMONIC_SHARE, Harmonic(event)),
+            Part(f"{POOLED}: piecewise constant", 1 - _HARMONIC_SHARE, HazardTree(event)),
         ]
     )

@@ -23,7 +23,7 @@ from nextsym.models.mixture import Mixture, Part
 from nextsym.models.mixture.forward import MixtureState
 from nextsym.models.renewal.units import Units
 
-_POOLED, _UNITS = "pooled", "a multiplier for each run"
+POOLED, _UNITS = "one hazard for all runs", "a multiplier for each run"
 
 
 class Fleet(Averageable[Forecast]):
@@ -31,7 +31,7 @@ class Fleet(Averageable[Forecast]):
 
     def __init__(self, pooled: Averageable[Forecast], units: Units) -> None:
         self._pooled = pooled
-        self._mixture = Mixture([Part(_POOLED, 1.0, pooled), Part(_UNITS, 1.0, units)])
+        self._mixture = Mixture([Part(POOLED, 1.0, pooled), Part(_UNITS, 1.0, units)])
         self.key = pooled.key
 
     def start(self) -> State[Forecast]:
@@ -106,7 +106,7 @@ class _FleetState(State[Forecast]):
         if self.is_first_run:
             return pooled
         weights = self.mixed.components()
-        share = weights.pop(_POOLED)
+        share = weights.pop(POOLED)
         return {name: share * weight for name, weight in pooled.items()} | weights
 
     def copy(self) -> Self:

@@ -92,7 +92,7 @@ class ExactHmm(Averageable[Forecast]):
         if len(self.priors) == 1:
             return {}
         weights = split(reading, self.tabulated)[1].tolist()
-        return {prior.name: weight for prior, weight in zip(self.priors, weights, strict=True)}
+        return dict(zip((f"hmm: {prior.name}" for prior in self.priors), weights, strict=True))
 
 
 @dataclass(slots=True)

@@ -34,7 +34,9 @@ def _one_state(alphabet_size: int, prior: float | str) -> Averageable[Forecast]:
     """Nothing is hidden, so there is nothing to sample."""
     return Mixture(
         [
-            Part(each.name, each.weight, FixedOrder(alphabet_size, 0, each.pseudocount))
+            Part(
+                f"1 state: {each.name}", each.weight, FixedOrder(alphabet_size, 0, each.pseudocount)
+            )
             for each in emission_priors(prior, alphabet_size)
         ]
     )
