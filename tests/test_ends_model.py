@@ -77,7 +77,13 @@ def oracle(runs):
                     inputs[case] = logit(hazards[number]) - logit(hazards[parent])
                 own[stopped] += 1
             odds = math.exp(logit(hazards[0]) + sum(weights[c] * x for c, x in inputs.items()))
-            logs.append(math.log((odds if stopped else 1) / (1 + odds)))
+            chance = (odds if stopped else 1) / (1 + odds)
+            joint = counts[tuple(contexts_of(run[:length]))]
+            if rarer := min(joint[True], joint[False]):
+                kept = math.exp(-((rarer / kernels._ENOUGH) ** 2))
+                chance = kept * chance + (1 - kept) * joint[stopped] / joint.total()
+            joint[stopped] += 1
+            logs.append(math.log(chance))
             for case, value in inputs.items():
                 gradient = (stopped - odds / (1 + odds)) * value
                 squares[case] += gradient**2
@@ -145,7 +151,18 @@ def test_learns_a_rare_path_in_any_order(order):
 @pytest.mark.parametrize("direction", [1, -1])
 def test_sorted_runs_give_the_share_that_stopped(direction):
     runs = ([BOUGHT] * 5 + [[HOME]] * 45)[::direction]
-    assert stop_chance(runs, HOME) == pytest.approx(0.9, abs=0.05)
+    assert stop_chance(runs, HOME) == pytest.approx(0.9, abs=0.02)
+
+
+@pytest.mark.parametrize("order", [0, 1, -1])
+@pytest.mark.parametrize("count", [200, 5000])
+def test_a_familiar_run_gets_its_counted_share(count, order):
+    delivered, rng = [0, 1, 2, 3, 4], np.random.default_rng(0)
+    kinds = [delivered, [*delivered, 5, 6], [0, 7], [0, 1, 7, 6]]
+    drawn = rng.choice(4, count, p=[0.6, 0.1, 0.2, 0.1])
+    runs = [kinds[kind] for kind in drawn[np.argsort(order * drawn, kind="stable")]]
+    share = np.mean(drawn[drawn < 2] == 0)
+    assert stop_chance(runs, *delivered) == pytest.approx(share, abs=0.025)
 
 
 def test_learns_a_fixed_length():

@@ -31,14 +31,16 @@ _TIMES = _HELD + _MOST_HELD
 # length and the exact one; then the last entry with the rough length, with how often the run has
 # held it, and with the set of all that the run has held.
 _PARENT = np.array([0, 0, 1, 2, 3, 4, 0, 6, 1, 1, 1])
-CONTEXTS = len(_PARENT)
+_JOINT = len(_PARENT)  # one more context is all of those at once
+CONTEXTS = _JOINT + 1
 # In a shorter run, the context would only repeat its parent.
 _LEAST_LENGTH = np.array([1, 1, 1, 2, 3, 4, 1, 4, 1, 1, 1])
 _SHORT_RUN, _FEW_ENTRIES = 64, 1 << 14
-_FIRST_WEIGHT = np.array([1, 1, 0.6, 0.4, 0.3, 0.3, 0.0, 0.2, 0.2, 0.2, 0.3])
+_FIRST_WEIGHT = np.array([1, 1, 0.6, 0.4, 0.3, 0.3, 0.0, 0.1, 0.2, 0.2, 0.3])
 _PRIOR = 0.5
-_RATE = 0.15
-_INERTIA = 1.0
+_RATE = 0.2
+_INERTIA = 4.0
+_ENOUGH = 8  # sightings of its rarer outcome, after which the joint context has most of the say
 _MOST_LOG_ODDS = 30.0
 
 # A context has a weight for each size of its count, and for whether it saw stops, goes or both.
@@ -133,7 +135,8 @@ def _log_odds(
     is_short = run[_LENGTH] <= _SHORT_RUN
     is_early = is_short and stops + goes < _FEW_ENTRIES
     refined = 1  # a bit for each context whose children are counted
-    for context in range(1, CONTEXTS):
+    joint, is_familiar = ROOT, True
+    for context in range(1, _JOINT):
         parent = _PARENT[context]
         keys[context], used[context] = 0, _UNUSED
         if not refined >> parent & 1 or run[_LENGTH] < _LEAST_LENGTH[context]:
@@ -142,6 +145,8 @@ def _log_odds(
         slot = read(shared, own, keys[context])
         count = int(slot["stops"] + slot["goes"])
         refined |= (is_early or slot["stops"] > 0 or (is_short and count > 1)) << context
+        is_familiar &= refined >> context & 1 == 1
+        joint = successor(joint, np.int64(keys[context] >> np.uint64(8)))
         if count == 0:
             continue
         # The parent counts for enough entries to hold `_PRIOR` of its rarer outcome.
@@ -156,7 +161,23 @@ def _log_odds(
         size = _SIZE_OF[min(count, len(_SIZE_OF) - 1)]
         used[context] = 2 * (context * _CASES + 3 * size + seen)
         total += weights[used[context]] * found[context, _INPUT]
+    keys[_JOINT], used[_JOINT] = 0, _UNUSED
+    found[_JOINT, _STOP] = found[_JOINT, _GO] = 0.0
+    if is_familiar:
+        keys[_JOINT] = joint
+        slot = read(shared, own, joint)
+        found[_JOINT, _STOP], found[_JOINT, _GO] = slot["stops"], slot["goes"]
     return float(min(max(total, -_MOST_LOG_ODDS), _MOST_LOG_ODDS))
+
+
+@inlined
+def _calibrated(odds: float, stops: float, goes: float) -> float:
+    """The odds of stopping, moved towards the joint context's own counts."""
+    if stops == 0 or goes == 0:
+        return odds
+    kept = float(np.exp(-((min(stops, goes) / _ENOUGH) ** 2)))
+    each = (1 - kept) * (1 + odds) / (stops + goes)
+    return (kept * odds + each * stops) / (kept + each * goes)
 
 
 @uncounted
@@ -174,9 +195,10 @@ def _learn(
     """Learn one entry, and return the log chance of its stopping or going on."""
     log_chance = 0.0
     if run[_LENGTH]:
-        sign = 1.0 if code == BREAK else -1.0
-        against = np.exp(-sign * _log_odds(shared, own, weights, run, keys, found, used))
-        log_chance, error = -np.log1p(against), sign * against / (1 + against)
+        odds = np.exp(_log_odds(shared, own, weights, run, keys, found, used))
+        error = (1.0 if code == BREAK else -odds) / (1 + odds)
+        odds = _calibrated(odds, found[_JOINT, _STOP], found[_JOINT, _GO])
+        log_chance = -np.log1p(1 / odds if code == BREAK else odds)
         for context in range(CONTEXTS):
             if keys[context]:
                 place = claim(shared, own, filled, keys[context])
@@ -228,7 +250,10 @@ def predict(
     used: Integers,
 ) -> None:
     """Write the chances of going on and of stopping to `row`."""
-    odds = np.exp(_log_odds(shared, own, weights, run, keys, found, used)) if run[_LENGTH] else 0.0
+    odds = 0.0
+    if run[_LENGTH]:
+        odds = np.exp(_log_odds(shared, own, weights, run, keys, found, used))
+        odds = _calibrated(odds, found[_JOINT, _STOP], found[_JOINT, _GO])
     row[0], row[1] = 1 / (1 + odds), odds / (1 + odds)
 
 

@@ -6,6 +6,7 @@ smooths its counts towards the hazard h of a coarser *parent*, and the answer is
     logit P(stop) = logit h(no context) + Σ weight · (logit h(context) − logit h(parent))
 
 The weights are shared by contexts of like kind and counts, and follow the gradient of the log loss.
+Being shared, they fit no one situation exactly, so a familiar one moves to its own share of stops.
 Deep into a run, a context is counted only if its parent has seen a stop, so that long runs take
 little memory.
 """
