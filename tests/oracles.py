@@ -120,11 +120,11 @@ class Fading:
     """A sighting with k symbols since it, itself included, weighs exp(−k / memory)."""
 
     def __init__(self, size, memory):
-        self.size, self.memory, self.seen = size, memory, []
+        self.size, self.memory, self.seen, self.forgotten = size, memory, [], 0
 
     def chance(self, symbol):
         faded = defaultdict(float)
-        for age, sighting in enumerate(reversed(self.seen), start=1):
+        for age, sighting in enumerate(reversed(self.seen[self.forgotten :]), start=1):
             faded[sighting] += exp(-age / self.memory)
         long_run = (self.seen.count(symbol) + 0.5) / (len(self.seen) + 0.5 * self.size)
         weight = 0.05 * self.memory
@@ -133,6 +133,8 @@ class Fading:
     def learn(self, entry):
         if entry not in MARKS:
             self.seen.append(entry)
+        elif entry == NEW_RUN and self.size == 2:
+            self.forgotten = len(self.seen)
 
 
 def drifting_scale(values):

@@ -82,11 +82,8 @@ def test_the_fit_finds_two_kinds_of_unit_that_both_wear_out():
         assert np.median(next_chances(state, runs)) == pytest.approx(hazard(age, is_frail), rel=0.2)
 
 
-@pytest.mark.parametrize(
-    ("model", "order"),
-    [(RENEWAL, None), (RENEWAL, 1), (RENEWAL, -1), (auto_model(2, 0, False), None)],
-    ids=["renewal", "renewal, rising", "renewal, falling", "auto"],
-)
+@pytest.mark.parametrize("order", [None, 1, -1], ids=["drawn", "rising", "falling"])
+@pytest.mark.parametrize("model", [RENEWAL, auto_model(2, 0, False)], ids=["renewal", "auto"])
 def test_beta_rates_get_their_posterior_mean(model, order):
     fleet, units = beta_fleet(400, 0), beta_fleet(200, 1)
     best = (0.7 + units.sum(axis=1)) / (8.7 + 100)

@@ -59,7 +59,7 @@ def _with_hmm(
         return _Averaged(parts) if averaged else Switching(parts)
     parts.append(Part("hmm", 1.0, sampled_hmm(None, alphabet_size, "adaptive", seed, light=True)))
     joins_at = 0 if alphabet_size <= _HMM_ALPHABET else _SIGHTINGS * alphabet_size
-    return _Averaged(parts) if averaged else Switching(parts, last_joins_at=joins_at)
+    return _Averaged(parts) if averaged else Switching(parts, joins_at, is_fleet=alphabet_size == 2)
 
 
 def _closed_form_parts(alphabet_size: int, averaged: bool) -> list[Part[Forecast]]:

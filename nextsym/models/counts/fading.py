@@ -4,6 +4,9 @@
 
 The long-run frequencies are add-½ estimates. The result depends on the order of the data, so it
 cannot visit windows in one pass.
+
+Runs of two symbols are mostly the units of a fleet, whose order means nothing. There the faded
+counts start again with each run, and so are a unit's own recent past.
 """
 
 from functools import partial
@@ -13,7 +16,7 @@ import numpy as np
 from nextsym.core.compilation import kernel
 from nextsym.core.contract import Branches, Cost, Model, Purpose, State, Tick, no_tick
 from nextsym.core.forecast import Forecast
-from nextsym.data.stream import Arrays, Codes, Floats, Integers, Shape
+from nextsym.data.stream import BREAK, Arrays, Codes, Floats, Integers, Shape
 from nextsym.models.counts.branching import branch_by_kernel, copy_flat
 
 _LONG_RUN_SHARE = 0.05  # of the prediction, once the memory is full
@@ -86,6 +89,8 @@ def _advance(
     """Fills in the log probabilities, and returns the new unit."""
     faded, long_run = counts[0], counts[1]
     for position, code in enumerate(codes):
+        if code == BREAK and len(faded) == 3:  # two symbols and their total
+            faded[0] = faded[1] = faded[2] = 0.0
         if code < 0:
             continue
         weight = long_run_weight * unit

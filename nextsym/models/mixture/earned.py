@@ -8,6 +8,9 @@ start. Two things sum up all of them:
 
 Bayes' weights do not depend on the order, but a lead once won outlasts a change in the runs. So
 they are trusted as far as their leader also leads in the shares, where later runs count for more.
+
+The units of a fleet have no order, and a sorted fleet would look like such a change. There every
+run counts alike, and Bayes' weights are trusted the more, the more units there are.
 """
 
 import numpy as np
@@ -18,18 +21,23 @@ from nextsym.data.stream import Floats
 EVIDENCE, SHARES = range(2)  # the rows of what the parts have earned
 _LATENESS = 3  # run r counts as r to this power
 _MOST_TRUST = 0.9
+_SHARED_UNITS = 5  # the shares of a large fleet count as so many of its units
 
 
 @kernel
-def start_run(log_weights: Floats, earned: Floats, prior: Floats, runs: float) -> None:
+def start_run(
+    log_weights: Floats, earned: Floats, prior: Floats, runs: float, is_fleet: bool
+) -> None:
     """Add the last of so many runs to the shares, and replace its final weights by the next's."""
     evidence, shares = earned[EVIDENCE, : len(prior)], earned[SHARES, : len(prior)]
     peak, total, backed = evidence.max(), 0.0, 0.0
     for part in range(len(prior)):
-        shares[part] += runs**_LATENESS * np.exp(log_weights[part])
+        shares[part] += (1.0 if is_fleet else runs**_LATENESS) * np.exp(log_weights[part])
         total += np.exp(evidence[part] - peak)
         backed += np.exp(evidence[part] - peak) * shares[part]
     trust = _MOST_TRUST * backed / total / shares.max()
+    if is_fleet:
+        trust = max(_MOST_TRUST, 1 - _SHARED_UNITS / runs)
     all_shares, all_prior = shares.sum(), prior.sum()
     for part in range(len(prior)):
         bayes = np.exp(evidence[part] - peak) / total

@@ -34,11 +34,20 @@ _PATIENCE = 50.0  # nats, to which √position is added
 
 
 class Switching(Mixture[Forecast]):
-    """With `last_joins_at`, the last part is the costly one, and sleeps until that position."""
+    """With `last_joins_at`, the last part is the costly one, and sleeps until that position.
 
-    def __init__(self, parts: Sequence[Part[Forecast]], last_joins_at: int | None = None) -> None:
+    With `is_fleet`, the order of the runs is taken to mean nothing.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[Part[Forecast]],
+        last_joins_at: int | None = None,
+        is_fleet: bool = False,
+    ) -> None:
         super().__init__(parts)
         self.last_joins_at = last_joins_at
+        self.is_fleet = is_fleet
 
     def _state_of(self, states: list[State[Forecast]]) -> "_SwitchingState":
         return _SwitchingState(self, states)
@@ -66,6 +75,7 @@ class _SwitchingState(MixtureState[Forecast]):
     def __init__(self, mixture: Switching, states: list[State[Forecast]]) -> None:
         super().__init__(mixture, states)
         self.prior = np.exp(mixture.log_prior)
+        self.is_fleet = mixture.is_fleet
         self.earned = np.array([mixture.log_prior, np.zeros(len(states))])
         if mixture.last_joins_at:
             self.running.pop()
@@ -116,6 +126,7 @@ class _SwitchingState(MixtureState[Forecast]):
             self.position,
             breaks,
             self.runs,
+            self.is_fleet,
         )
         self.runs += len(breaks)
         if running == len(self.states):
@@ -186,6 +197,7 @@ def _switch_runs(
     position: int,
     breaks: Integers,
     runs: int,
+    is_fleet: bool,
 ) -> Floats:
     """`_switch`, with the weights that the runs have earned after each break. Updates those too."""
     mixed, start = np.empty(log_probabilities.shape[1]), 0
@@ -198,7 +210,7 @@ def _switch_runs(
             earned[EVIDENCE, part] += charges[part, start:stop].sum()
         start = stop
         if run < len(breaks):
-            start_run(log_weights, earned, prior, runs + run + 1.0)
+            start_run(log_weights, earned, prior, runs + run + 1.0, is_fleet)
     return mixed
 
 
