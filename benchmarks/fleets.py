@@ -6,12 +6,14 @@ FOLDER holds `runs/cdnow.csv`. Without it only the simulated fleets are run.
 """
 
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.special import betaln, expit
 
+import nextsym
 from benchmarks.harness import Targets, print_table
 from nextsym.data.stream import BREAK
 from nextsym.models.auto import open_auto_model
@@ -19,6 +21,12 @@ from nextsym.models.renewal import pooled_model, renewal_model
 
 DAYS, AHEAD = 365, 30
 MODELS = {"renewal": renewal_model("adaptive", 1, 0), "auto": open_auto_model(0)}
+SPECS = {"renewal": {"type": "renewal", "event": 1}, "auto": "auto"}
+
+
+def library_chances(model, history, units):
+    batch = nextsym.predict_batch(units, history=history, model=model, horizon=AHEAD, rollouts=2)
+    return batch.to_frame()["occurred_1"].to_numpy()
 
 
 def chances(model, history, units):
@@ -56,24 +64,26 @@ def cdnow(folder, targets):
     bought, fold = past.sum(axis=1), np.arange(len(past)) % 2
     held_out = np.choose(fold, [logistic(past, happened, fold != each) for each in (0, 1)])
     rising = np.argsort(bought, kind="stable")
-    orders = [np.random.default_rng(0).permutation(len(past)), rising, rising[::-1]]
+    shuffled = np.random.default_rng(0).permutation(len(past))
+    orders = [range(len(past)), shuffled, rising, rising[::-1]]
+    groups = bought == 1, bought >= 8
 
-    def row(name, chance, moved=""):
-        groups = chance[bought == 1].mean(), chance[bought >= 8].mean()
-        return name, log_loss(chance, happened), *groups, moved
+    def row(name, filed, *others):
+        losses = [log_loss(chance, happened) for chance in (filed, *others)]
+        moved = max((np.abs(other - filed).mean() for other in others), default="")
+        return name, losses[0], max(losses), *(filed[group].mean() for group in groups), moved
 
-    rows = [("what happened", "", happened[bought == 1].mean(), happened[bought >= 8].mean(), "")]
+    rows = [("what happened", "", "", *(happened[group].mean() for group in groups), "")]
     rows.append(row("logistic, fitted to these outcomes", logistic(past, happened, fold >= 0)))
     rows.append(row("logistic, fitted to the other half's", held_out))
-    for name, model in ({"pooled": pooled_model(1)} | MODELS).items():
-        filed, *others = [chances(model, past[order], past) for order in [slice(None), *orders]]
-        moved = max(np.abs(other - filed).mean() for other in others)
-        rows.append(row(name, filed, moved))
-        if name in MODELS:
-            worst = max(log_loss(chance, happened) for chance in (filed, *others))
-            targets.at_most(f"CDNOW, {name}: log loss in the worst order", worst, 0.182 * 1.02)
-            targets.at_most(f"CDNOW, {name}: moved by sorting", moved, 0.02)
-    print_table(("CDNOW", "log loss", "one purchase", "8 or more", "moved by sorting"), rows)
+    layouts = {"common day": list(past), "first purchase": [run[run.argmax() :] for run in past]}
+    for (layout, runs), (name, model) in product(layouts.items(), SPECS.items()):
+        found = [library_chances(model, [runs[i] for i in order], runs) for order in orders]
+        rows.append(row(f"{name}, from the {layout}", *found))
+        label, _, worst, _, _, moved = rows[-1]
+        targets.at_most(f"CDNOW, {label}: log loss in the worst order", worst, 0.182 * 1.02)
+        targets.at_most(f"CDNOW, {label}: moved by sorting", moved, 0.02)
+    print_table(("CDNOW", "log loss", "worst order", "one purchase", "8 or more", "moved"), rows)
 
 
 def from_gaps(rng, count, gaps_of_a_unit):
