@@ -146,7 +146,7 @@ def _log_odds(
         count = int(slot["stops"] + slot["goes"])
         refined |= (is_early or slot["stops"] > 0 or (is_short and count > 1)) << context
         is_familiar &= refined >> context & 1 == 1
-        joint = successor(joint, np.int64(keys[context] >> np.uint64(8)))
+        joint = successor(joint, int(np.int64(keys[context] >> np.uint64(8))))
         if count == 0:
             continue
         # The parent counts for enough entries to hold `_PRIOR` of its rarer outcome.
