@@ -33,6 +33,7 @@ def predict(
     horizon: int | None = None,
     rollouts: int = ROLLOUTS,
     quantiles: Sequence[float] = QUANTILES,
+    stationary: bool = True,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Prediction:
     """The distribution of the next symbol.

@@ -20,6 +20,8 @@ class Limits:
     output: int = 2_000_000  # listed probabilities, surprises or generated symbols
     seconds: float = 900.0  # estimated
     memory_bytes: int = 4 << 30  # estimated
+    output_bytes: int = 256 << 20  # of the labels that a result lists
+    state_bytes: int | None = None  # estimated, of a state that is kept
 
     def allow(self, cost: Cost) -> bool:
         return cost.seconds <= self.seconds and cost.bytes <= self.memory_bytes
@@ -38,15 +40,26 @@ class Limits:
         else:
             cause = f"The work would need about {cost.bytes / 2**20:,.0f} MiB, "
             cause += f"over the memory limit of {self.memory_bytes / 2**20:.0f} MiB."
-        fits, too_long = 0, shape.length
-        while too_long - fits > 1:
-            middle = (fits + too_long) // 2
-            if self.allow(estimate(shape.shortened(middle))):
-                fits = middle
-            else:
-                too_long = middle
-        shorter = f"About {fits:,} symbols would fit. " if fits else ""
-        raise OverLimit("sequence", cause, shorter + other_fix)
+        fitting = _fitting(shape, lambda shorter: self.allow(estimate(shorter)))
+        raise OverLimit("sequence", cause, fitting + other_fix)
+
+    def check_state(self, shape: Shape, estimate: Callable[[Shape], float]) -> None:
+        most = self.state_bytes
+        if most is not None and (size := estimate(shape)) > most:
+            cause = f"The state would take about {size / 2**20:,.3g} MiB, "
+            cause += f"over the limit of {most / 2**20:,.3g} MiB."
+            fitting = _fitting(shape, lambda shorter: estimate(shorter) <= most)
+            raise OverLimit("keep", cause, f"{fitting}A smaller model holds less.")
+
+
+def _fitting(shape: Shape, is_allowed: Callable[[Shape], bool]) -> str:
+    fits, too_long = 0, shape.length
+    while too_long - fits > 1:
+        middle = (fits + too_long) // 2
+        fits, too_long = (
+            (middle, too_long) if is_allowed(shape.shortened(middle)) else (fits, middle)
+        )
+    return f"About {fits:,} symbols would fit. " if fits else ""
 
 
 DEFAULT_LIMITS = Limits()

@@ -132,6 +132,7 @@ class Predictor(_Learner):
         horizon: int | None = None,
         rollouts: int = ROLLOUTS,
         quantiles: Sequence[float] = QUANTILES,
+        stationary: bool = True,
     ) -> Prediction:
         """The next symbol's distribution, supposing that `sequence` comes first. It is not kept."""
         return self._ask(Prediction, locals())

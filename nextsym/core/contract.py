@@ -241,6 +241,8 @@ class Model(ABC, Generic[F]):
     cheaper: str = "Smaller models, shorter horizons and no averaging all cost less."
     # The share of `Cost.step_seconds` that a piece of `State.branch` costs: little, with a kernel.
     _branch_overhead: float = 1.0
+    # If its cost can use `Shape.variety`: the longest stretch of symbols that it counts.
+    longest_stretch: int = 0
     # The most windows that one call of `Windows.grow` may be asked for.
     window_block: int = 1 << 16
 

@@ -7,6 +7,7 @@ symbols alone, and a new label means learning everything again.
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import repeat
 from typing import Any
 
@@ -82,6 +83,20 @@ class Alphabet(Encoding):
             elif names[0] in _OTHER_BIT:
                 names.append(_OTHER_BIT[names[0]])
         return names if self.is_open else sorted(names)
+
+    def text_bytes(self, count: int) -> int:
+        """About the most that so many different labels take as JSON."""
+        longest, total = self._lengths
+        return min(count * longest, total)
+
+    @cached_property
+    def _lengths(self) -> tuple[int, int]:
+        names: list[Any] = self.names
+        is_text = not names or isinstance(names[0], str)
+        lengths = (
+            [*map(len, map(ascii, names))] if is_text else [n.bit_length() // 3 for n in names]
+        )
+        return max(lengths, default=0), sum(lengths)
 
     def unseen_labels(self) -> list[Label]:
         """Those that have a code only because they were named."""

@@ -66,6 +66,8 @@ class Shape:
     length: int  # symbols, missing ones included and breaks not
     missing: int
     breaks: int
+    # If it was measured: at most how many different stretches there are of 1, 2, … entries.
+    variety: Floats | None = None
 
     @classmethod
     def of(cls, stream: Stream, size: int) -> "Shape":
@@ -78,12 +80,12 @@ class Shape:
         """The shape of a typical prefix."""
         counts = np.ceil(self.counts * (length / self.length)).astype(np.int64)
         missing, breaks = (count * length // self.length for count in (self.missing, self.breaks))
-        return Shape(counts, length, missing, breaks)
+        return Shape(counts, length, missing, breaks, self.variety)
 
     def lengthened(self, more: int) -> "Shape":
         """With so many more symbols, spread evenly."""
         counts = self.counts + -(-more // len(self.counts))
-        return Shape(counts, self.length + more, self.missing, self.breaks)
+        return Shape(counts, self.length + more, self.missing, self.breaks, self._variety(more))
 
     def __add__(self, other: "Shape") -> "Shape":
         """The other's alphabet may have grown at its end."""
@@ -94,7 +96,11 @@ class Shape:
             self.length + other.length,
             self.missing + other.missing,
             self.breaks + other.breaks,
+            self._variety(other.length + other.breaks),
         )
+
+    def _variety(self, more: int) -> Floats | None:
+        return None if self.variety is None else self.variety + more
 
 
 @dataclass(frozen=True, slots=True)

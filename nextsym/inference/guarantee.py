@@ -20,9 +20,9 @@ def guarantee(model: Model[Any], shape: Shape, averaging: Averaging) -> Guarante
         return None
     if averaging == "none":
         nats = bound.redundancy / (length + 1)
-        return Guarantee(
-            sources=bound.sources, scope="mean_over_positions", excess_bits=nats / log(2)
-        )
-    windows = length - shortest_window(averaging, length) + 1
-    nats = (bound.redundancy + bound.memory) / windows
-    return Guarantee(sources=bound.sources, scope="this_prediction", excess_bits=nats / log(2))
+    else:
+        nats = (bound.redundancy + bound.memory) / (length - shortest_window(averaging, length) + 1)
+    if nats >= log(len(shape.counts)):  # guessing uniformly never errs by more
+        return None
+    scope: Any = "mean_over_positions" if averaging == "none" else "this_prediction"
+    return Guarantee(sources=bound.sources, scope=scope, excess_bits=nats / log(2))

@@ -24,6 +24,8 @@ from nextsym.schemas.requests import (
 )
 from nextsym.schemas.specs import AnySpec, EndsChoice, RealSpec
 
+_MOST_SAVED, _MOST_MEASURED = 100, 5e8  # so that a refusal stays quick
+
 
 def plan(
     request: DataRequest, limits: Limits = DEFAULT_LIMITS, after: Learned | None = None
@@ -35,8 +37,7 @@ def plan(
         task = _continued(request, reading, data, limits, after)
     else:
         task = _from_scratch(request, reading, data, limits)
-    limits.check_cost(task.cost, task.shape, task.estimate, task.cheaper)
-    return task
+    return _within(limits, task)
 
 
 def plan_learning(
@@ -57,7 +58,20 @@ def plan_learning(
     data = Data(runs, stream, slice(0, 0), 0, None, shape)
     task = _from_scratch(request, reading, data, limits)
     task.setup.asked = asked
+    return _within(limits, task)
+
+
+def _within(limits: Limits, task: Task[Any]) -> Task[Any]:
+    """Estimates take the data to be random. Before refusing, see how much they repeat."""
+    state_limit = limits.state_bytes if task.keeps else None
+    excess = task.state_bytes(task.shape) / state_limit if state_limit else 0.0
+    excess = max(excess, task.cost.bytes / max(limits.memory_bytes, 1))
+    longest = task.setup.model.longest_stretch
+    if 1 < excess < _MOST_SAVED and 0 < longest * task.shape.length < _MOST_MEASURED:
+        task.measure_variety(longest)
     limits.check_cost(task.cost, task.shape, task.estimate, task.cheaper)
+    if state_limit:
+        limits.check_state(task.shape, task.state_bytes)
     return task
 
 

@@ -2,8 +2,9 @@
 
 import json
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 from typing import Any, ClassVar, Generic
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from nextsym.core.contract import BadObservation, Cost, Purpose, Tick, no_tick, portion
 from nextsym.data.runs import Runs
 from nextsym.data.stream import BREAK, Shape, Stream, marks
+from nextsym.data.variety import variety
 from nextsym.errors import InvalidRequest
 from nextsym.inference.caching import PrefixCache, digest
 from nextsym.inference.learned import ENDS, Learned
@@ -100,6 +102,21 @@ class Task(ABC, Generic[E]):
             learned.shape = self.shape
         return Outcome(result, learned)
 
+    def state_bytes(self, shape: Shape) -> float:
+        """A table at rest takes at most two thirds of its peak, and its stream is kept too."""
+        stream_bytes = (
+            (shape.length + shape.breaks) * self.stream.itemsize * prod(self.stream.shape[1:])
+        )
+        return 2 / 3 * self._whole_cost(shape, "predict").bytes + stream_bytes
+
+    def measure_variety(self, longest: int) -> None:
+        """A closer estimate, for a pass over all the data."""
+        earlier = self.after.tape.pieces if self.after else ()
+        self.shape = replace(
+            self.shape, variety=variety(np.concatenate([*earlier, self.stream]), longest)
+        )
+        self.cost = self.estimate(self.shape)
+
     def _may_end(self, shape: Shape) -> bool:
         return self.setup.ends is True or (self.setup.ends == "auto" and shape.breaks > 0)
 
@@ -169,6 +186,6 @@ class Task(ABC, Generic[E]):
         return request.seed if "seed" in request.model_fields_set else self.setup.seed
 
 
-def output_cost(numbers: int) -> Cost:
-    """Of building and serialising the numbers of a result."""
-    return Cost(2e-7 * numbers, 100 * numbers, 0)
+def output_cost(numbers: int, text_bytes: int = 0) -> Cost:
+    """Of building and serialising a result, whose text is copied a few times on its way."""
+    return Cost(2e-7 * numbers + 5e-9 * text_bytes, 100 * numbers + 4 * text_bytes, 0)

@@ -80,6 +80,11 @@ def event_named(spec: AnySpec) -> Label | None:
     return spec.event if isinstance(spec, RenewalSpec) else None
 
 
+def reads_counts(spec: AnySpec) -> bool:
+    """Whether its method depends on which symbols came. No bound covers such a choice."""
+    return isinstance(spec, HmmSpec) and spec.method == "auto"
+
+
 def ends_for(spec: AnySpec, ends: EndsChoice) -> EndsChoice:
     if not isinstance(spec, RenewalSpec):
         return ends

@@ -177,6 +177,11 @@ class PredictRequest(SequenceRequest):
         ROLLOUTS, ge=2, le=1_000_000, description="How many futures to sample for a long `horizon`."
     )
     quantiles: Quantiles = Field(list(QUANTILES), description=_ABOUT_TIMES)
+    stationary: bool = Field(
+        True,
+        description="false if the sequence begins at a point chosen by what it holds, such as its "
+        "first event. No `guarantee` covers that.",
+    )
     keep: Keep = False
 
 

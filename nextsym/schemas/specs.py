@@ -50,6 +50,10 @@ class _Spec(Strict):
 
     _arrays = model_validator(mode="before")(_with_plain_fields)
 
+    def numbers(self) -> int:
+        """How many it holds, if they are many. A result repeats its spec."""
+        return 0
+
 
 class IidSpec(_Spec):
     """Independent draws from one distribution."""
@@ -115,6 +119,9 @@ class KnownHmmSpec(_Spec):
     emission: list[list[Probability]] = Field(
         description="Row i is state i's distribution of symbols, in the order of `alphabet`."
     )
+
+    def numbers(self) -> int:
+        return sum(map(len, self.emission))
 
 
 class KnownRealHmm(Strict):

@@ -19,7 +19,6 @@ from nextsym.inference.listing import Fields, listed, uncollected
 from nextsym.inference.predictions import good_turing_each
 from nextsym.inference.source import Source
 from nextsym.inference.surprises import score_entries
-from nextsym.inference.task import output_cost
 from nextsym.inference.tasks.observed import SymbolTask
 from nextsym.limits import Limits, check_size
 from nextsym.schemas.batches import PredictionBatch, ScoreBatch
@@ -70,7 +69,7 @@ class _BatchTask(SymbolTask):
         numbers = Cost(
             self.length * self._number_seconds, self.length * self._number_bytes["score"], 0
         )
-        return cost + numbers + output_cost(self.listed + _ENTRY_NUMBERS * count)
+        return cost + numbers + self._output_cost(self.listed + _ENTRY_NUMBERS * count)
 
     def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, None]:
         share = self._learning_cost(self.shape, "predict").seconds / max(self.cost.seconds, 1e-9)
@@ -151,6 +150,9 @@ class PredictBatchTask(_BatchTask):
         probabilities = count * min(request.top_k, self.size) * (1 + 2 * steps)
         check_size(
             "horizon" if steps else "top_k", probabilities, limits.output, "listed probabilities"
+        )
+        self._check_text(
+            "horizon" if steps else "top_k", count * (1 + 2 * steps), request.top_k, limits
         )
         self.listed = 8 * probabilities
 

@@ -14,6 +14,8 @@ from nextsym.limits import Limits, check_size
 from nextsym.schemas.requests import GenerateRequest, RealGenerateRequest
 from nextsym.schemas.results import Answer, Generation, RealGeneration
 
+_CONTINUATION_NUMBERS = 12  # what one costs to build, in listed numbers
+
 
 class GenerateTask(SymbolTask):
     request: GenerateRequest
@@ -22,10 +24,12 @@ class GenerateTask(SymbolTask):
         self._check_continuable("model.method")
         self.listed = self.request.length * self.request.count
         check_size("length", self.listed, limits.output, "generated symbols")
+        self._check_text("length", self.listed, 1, limits)
 
     def estimate(self, shape: Shape) -> Cost:
         walking = self._walking_cost(shape, self.request.length, self.request.count)
-        return self._learning_cost(shape, "predict") + walking + output_cost(self.listed)
+        listing = self._output_cost(self.listed + _CONTINUATION_NUMBERS * self.request.count)
+        return self._learning_cost(shape, "predict") + walking + listing
 
     def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, Learned]:
         request = self.request
@@ -53,7 +57,11 @@ class RealGenerateTask(RealTask):
 
     def estimate(self, shape: Shape) -> Cost:
         simulating = self._simulation_cost(shape, self.request.length, self.request.count)
-        return self._learning_cost(shape, "predict") + simulating + output_cost(self.listed)
+        return (
+            self._learning_cost(shape, "predict")
+            + simulating
+            + output_cost(self.listed + _CONTINUATION_NUMBERS * self.request.count)
+        )
 
     def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, Learned]:
         request, generator = self.request, np.random.default_rng(self._draw_seed())

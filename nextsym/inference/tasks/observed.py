@@ -15,7 +15,7 @@ from nextsym.inference.listing import Fields, component_list
 from nextsym.inference.predictions import horizon_fields
 from nextsym.inference.real_figures import LISTED_TERMS, horizon_steps, prediction_fields
 from nextsym.inference.source import Source
-from nextsym.inference.task import Task
+from nextsym.inference.task import Task, output_cost
 from nextsym.limits import Limits, check_size
 from nextsym.schemas.specs import Label
 
@@ -25,6 +25,15 @@ _MERGE_SECONDS = 5e-3  # for each coordinate
 class SymbolTask(Task[Alphabet]):
     _number_seconds = 8e-9
     _number_bytes: ClassVar[dict[Purpose, int]] = {"predict": 14, "average": 14, "score": 36}
+    text_bytes = 0  # of the labels that the result lists
+
+    def _check_text(self, field: str, lists: int, each: int, limits: Limits) -> None:
+        """For so many lists, in each of which the labels differ."""
+        self.text_bytes = lists * self.setup.encoding.text_bytes(each)
+        check_size(field, self.text_bytes, limits.output_bytes, "bytes of labels")
+
+    def _output_cost(self, numbers: int) -> Cost:
+        return output_cost(numbers + self.setup.spec.numbers(), self.text_bytes)
 
     def _walking_cost(self, shape: Shape, steps: int, width: int) -> Cost:
         """Of imagining `width` futures, each `steps` long."""

@@ -21,6 +21,7 @@ from nextsym.inference.source import Source
 from nextsym.inference.task import Task, output_cost
 from nextsym.inference.tasks.observed import RealTask, SymbolTask
 from nextsym.limits import Limits, check_size
+from nextsym.models.choices import reads_counts
 from nextsym.schemas.requests import PredictRequest, RealPredictRequest
 from nextsym.schemas.results import Answer, Prediction, RealPrediction
 
@@ -72,9 +73,10 @@ class SymbolPredictTask(_PredictTask[Alphabet], SymbolTask):
         self.listed = min(self.request.top_k, len(self.shape.counts)) * (1 + 2 * self.steps)
         field = "horizon" if self.steps else "top_k"
         check_size(field, self.listed, limits.output, "listed probabilities")
+        self._check_text(field, 1 + 2 * self.steps, self.request.top_k, limits)
 
     def estimate(self, shape: Shape) -> Cost:
-        cost = super().estimate(shape) + output_cost(12 * self.listed)
+        cost = super().estimate(shape) + self._output_cost(12 * self.listed)
         return (
             cost + self._horizon_cost(shape, self.steps, self.request.rollouts)
             if self.steps
@@ -95,12 +97,13 @@ class SymbolPredictTask(_PredictTask[Alphabet], SymbolTask):
         if self.steps:
             ahead = self._horizon(source, alphabet.names, request.rollouts, tick)
         averaging = request.averaging if self.data.averaged else "none"
+        is_covered = alphabet.declared and request.stationary and not reads_counts(self.setup.asked)
         return Prediction(
             kind="prediction",
             novel_probability=novel,
             end_probability=end if source.ends else None,
             standard_error=forecast.standard_error if model.method == "sampled" else None,
-            guarantee=guarantee(model, self.shape, averaging) if alphabet.declared else None,
+            guarantee=guarantee(model, self.shape, averaging) if is_covered else None,
             **listed(forecast.rows[:1], [alphabet.names], request.top_k)[0],
             **ahead,
             **common,

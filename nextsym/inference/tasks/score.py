@@ -31,7 +31,9 @@ class _ScoreTask(Task[E]):
     def estimate(self, shape: Shape) -> Cost:
         cost = self._learning_cost(shape, "score")
         seconds = cost.seconds * self.setup.model.passes(self.stream)
-        return Cost(seconds, cost.bytes, cost.step_seconds) + output_cost(self.listed)
+        return Cost(seconds, cost.bytes, cost.step_seconds) + output_cost(
+            self.listed + self.setup.spec.numbers()
+        )
 
     def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, Learned]:
         first = self.data.sequence.start

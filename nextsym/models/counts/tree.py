@@ -43,6 +43,7 @@ class _Counts(Averageable[Forecast]):
         self.rule = rule
         self.constants: kernels.Constants = rule[:]
         self.levels = rule.depth - rule.lowest + 1
+        self.longest_stretch = rule.depth + 1
         self.window_block = min(max(_LEVELS_PER_TICK // self.levels**2, 64), 1 << 16)
         # Batches pay once most contexts recur.
         self.batched_from = max(8 * context_count(rule.alphabet_size, rule.depth + 1), 256)
@@ -66,12 +67,14 @@ class _Counts(Averageable[Forecast]):
         length, used = shape.length, int(np.count_nonzero(shape.counts))
         slots, contexts = 0.0, context_count(used, lowest)
         each = 3e-9 * depth
-        for _ in range(self.levels):
+        for level in range(lowest, depth + 1):
             if contexts < length:
                 entries, contexts = contexts, contexts * used
                 entries += contexts if contexts < length else length
             else:
                 entries = 2 * length
+            if shape.variety is not None and level < len(shape.variety):
+                entries = min(entries, 1.1 * shape.variety[max(level - 1, 0) : level + 1].sum())
             slots += entries
             each += 2.5e-8 if entries < 1e5 else 6e-8  # large tables miss the processor's caches
         seconds, memory = length * each, 32.0 * size

@@ -30,6 +30,7 @@ class MarkovApproximation(Averageable[Forecast]):
         self._order = order
         self._chain = markov_model(size, order, prior)
         self.window_block = self._chain.window_block
+        self.longest_stretch = self._chain.longest_stretch
 
     def start(self) -> State[Forecast]:
         return self._chain.start()

@@ -32,6 +32,7 @@ class Mixture(Parts[F], Averageable[F]):
     def __init__(self, parts: Sequence[Part[F]], suspension: Suspension | None = None) -> None:
         super().__init__(parts, suspension)
         self.key = " ".join(part.model.key for part in parts)
+        self.longest_stretch = max(part.model.longest_stretch for part in parts)
         self.cheaper = parts[0].model.cheaper
         methods = {part.model.method for part in parts}
         if methods != {"closed_form"}:

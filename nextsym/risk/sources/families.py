@@ -149,7 +149,7 @@ def _renewal(shape: str, mean: float) -> Renewal:
 class HardRenewalSource(Source):
     """Appendix E: with a = `scale`·√n, gaps uniform on a random half of 1…a and of a + 1…2a."""
 
-    scale: float = Field(1.0, gt=0, le=100)
+    scale: float = Field(5.0, gt=0, le=100)
 
     def process(self, length: int, generator: Generator) -> Renewal:
         half = max(round(self.scale * sqrt(length) / 2), 1)
