@@ -1,7 +1,9 @@
 """No `guarantee` is exceeded: in the worst case by enumeration, and on simulated sources."""
 
 import itertools
+import json
 import math
+import subprocess
 
 import numpy as np
 import pytest
@@ -9,12 +11,16 @@ from scipy.special import gammaln, xlogy
 
 import nextsym
 from nextsym.core.bounds import dirichlet_regret, markov_bound
+from nextsym.inference.guarantee import excess_nats
+from nextsym.inference.planner import plan
 from nextsym.models.counts.markov import markov_model
 from nextsym.models.hmm.exact import ExactHmm
 from nextsym.models.hmm.priors import row_priors
 from nextsym.risk import divergence, measure, named_predictor, named_source
 from nextsym.risk.sources import Hmm, Markov, Renewal
+from nextsym.schemas.requests import PredictRequest
 from tests.answers import in_alphabet_order
+from tests.processes import NEXTSYM
 from tests.test_sources import probabilities
 
 
@@ -134,15 +140,16 @@ def test_exact_risk_is_within_the_guarantee(model, names, averaging):
             for string, mass in probabilities(process, length).items()
         )
 
-    guarantee = answer([0] * 6).guarantee
+    # At this length most bounds say nothing, and results withhold them. They must hold even so.
+    task = plan(PredictRequest(sequence=[0] * 6, alphabet=[0, 1], model=model, averaging=averaging))
+    bound = excess_nats(task.setup.model.bound(7), 6, averaging)
     if averaging == "none" and model.get("method") in ("nml", "markov_approximation"):
-        assert guarantee is None
+        assert bound is None
         return
-    assert guarantee.scope == ("mean_over_positions" if averaging == "none" else "this_prediction")
     lengths = range(7) if averaging == "none" else [6]
     for name in names:
         nats = np.mean([risk(HARD_PROCESSES[name], length) for length in lengths])
-        assert nats / math.log(2) <= guarantee.excess_bits + 1e-9
+        assert nats <= bound + 1e-9
 
 
 def test_the_guarantee_for_add_one_is_attained_by_a_constant_source():
@@ -169,12 +176,12 @@ def test_the_guarantee_for_add_one_is_attained_by_a_constant_source():
 )
 def test_simulated_risk_is_within_the_guarantee(model, size, length, sources, averaging):
     fields = {"alphabet": list(range(size)), "model": model, "averaging": averaging}
-    guarantee = nextsym.predict([0] * length, **fields).guarantee
+    bound = plan(PredictRequest(sequence=[0] * length, **fields)).setup.model.bound(length + 1)
     settings = ",".join(f"{key}={value}" for key, value in model.items() if key != "type")
     predictor = named_predictor(f"{model['type']}:{settings},averaging={averaging}")
     named = {source: named_source(source) for source in sources}
     for risk in measure(named, {"it": predictor}, [length], trials=80):
-        assert 0 < risk.high_bits <= guarantee.excess_bits
+        assert 0 < risk.high_bits <= excess_nats(bound, length, averaging) / math.log(2)
 
 
 @pytest.mark.parametrize(
@@ -182,7 +189,10 @@ def test_simulated_risk_is_within_the_guarantee(model, size, length, sources, av
     [
         {"alphabet": None},
         {"history": [[1, 0]]},
-        {"sequence": [0, None, 1]},
+        {"sequence": [0, None, 1] * 20},
+        {"stationary": False},
+        {"model": {"type": "hmm", "states": 2}},
+        {"model": {"type": "markov", "order": 8, "prior": 1}, "averaging": "cesaro"},
         {"model": {"type": "hmm", "states": 2, "method": "sampled"}},
         {"model": "context", "averaging": "cesaro"},
         {"model": "auto", "alphabet": list(range(100)), "averaging": "cesaro"},
@@ -190,6 +200,12 @@ def test_simulated_risk_is_within_the_guarantee(model, size, length, sources, av
     ids=lambda fields: str(fields)[:40],
 )
 def test_nothing_is_promised_where_nothing_is_proved(fields):
-    request = {"sequence": [0, 1, 1], "alphabet": [0, 1], "model": ADD_ONE}
+    request = {"sequence": [0, 1, 1] * 20, "alphabet": [0, 1], "model": ADD_ONE}
     assert nextsym.predict(**request).guarantee is not None
     assert nextsym.predict(**request | fields).guarantee is None
+
+
+def test_event_dates_get_no_guarantee():
+    flags = ["--column", "opened", "--end", "2026-12-31", "--model", "renewal", "--json"]
+    printed = subprocess.check_output([NEXTSYM, "predict", "examples/incidents.csv", *flags])
+    assert json.loads(printed)["guarantee"] is None

@@ -60,8 +60,8 @@ def test_repetitive_data_are_not_refused_as_if_they_were_random():
 
 def test_an_oversized_state_is_refused_with_a_length_that_fits():
     symbols, limits = (
-        np.random.default_rng(0).integers(0, 50, 300_000),
-        nextsym.Limits(state_bytes=8 << 20),
+        np.random.default_rng(0).integers(0, 50, 900_000),
+        nextsym.Limits(state_bytes=40 << 20),
     )
     fields = {"model": nextsym.MarkovSpec(order=4, prior=1), "keep": True}
     plan(PredictRequest(sequence=symbols, **fields | {"keep": False}), limits)

@@ -91,7 +91,7 @@ class Alphabet(Encoding):
 
     @cached_property
     def _lengths(self) -> tuple[int, int]:
-        names: list[Any] = self.names
+        names: Sequence[Any] = self.names
         is_text = not names or isinstance(names[0], str)
         lengths = (
             [*map(len, map(ascii, names))] if is_text else [n.bit_length() // 3 for n in names]

@@ -3,6 +3,7 @@
 from math import log
 from typing import Any
 
+from nextsym.core.bounds import Bound
 from nextsym.core.contract import Model
 from nextsym.data.stream import Shape
 from nextsym.inference.averaging import shortest_window
@@ -14,15 +15,21 @@ def guarantee(model: Model[Any], shape: Shape, averaging: Averaging) -> Guarante
     """For a declared alphabet."""
     if shape.breaks or shape.missing or model.method == "sampled":
         return None
-    length = shape.length
-    bound = model.bound(length + 1)
+    bound = model.bound(shape.length + 1)
+    nats = excess_nats(bound, shape.length, averaging)
+    # Guessing uniformly never errs by more than log ℓ.
+    if bound is None or nats is None or nats >= log(len(shape.counts)):
+        return None
+    return Guarantee(
+        sources=bound.sources,
+        scope="mean_over_positions" if averaging == "none" else "this_prediction",
+        excess_bits=nats / log(2),
+    )
+
+
+def excess_nats(bound: Bound | None, length: int, averaging: Averaging) -> float | None:
     if bound is None or (averaging == "none" and bound.needs_averaging):
         return None
     if averaging == "none":
-        nats = bound.redundancy / (length + 1)
-    else:
-        nats = (bound.redundancy + bound.memory) / (length - shortest_window(averaging, length) + 1)
-    if nats >= log(len(shape.counts)):  # guessing uniformly never errs by more
-        return None
-    scope: Any = "mean_over_positions" if averaging == "none" else "this_prediction"
-    return Guarantee(sources=bound.sources, scope=scope, excess_bits=nats / log(2))
+        return bound.redundancy / (length + 1)
+    return (bound.redundancy + bound.memory) / (length - shortest_window(averaging, length) + 1)

@@ -140,6 +140,8 @@ def _run(
         for note in notes:
             remarks.print(plain(note), style="dim")
         fields |= {name: value for name, value in more.items() if value is not None}
+        if reading.step and kind == "predict" and not each:
+            fields["stationary"] = False  # the record starts at its first event
         if reading.step:
             fields.pop("top_k", None)  # the event is shown even where it is the less likely
         if reading.is_real:

@@ -34,7 +34,7 @@ function requestsFor(reading) {
   const { sequence, history, alphabet, seed } = fields;
   const steps = Number(form.horizon.value);
   return [
-    ["predict", steps > 1 ? { ...fields, horizon: steps } : fields],
+    ["predict", { ...fields, ...(steps > 1 && { horizon: steps }), ...(reading.step && { stationary: false }) }],
     ["score", { sequence, history, alphabet, seed, model: fields.model, per_symbol: true }],
   ];
 }
