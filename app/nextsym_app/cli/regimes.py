@@ -27,11 +27,8 @@ def show_regimes(result: dict[str, Any], step: Step | None) -> None:
         console.print(_transitions(result["transition"]), "")
     if result["path"]:
         console.print(f"Latest visits, by {step or 'position'} from 1: {_visits(result['path'])}.")
-    chance = max(result["current"])
-    now = "Now in" if result["path"] else "A run starts in"
-    console.print(
-        f"{now} state {result['current'].index(chance)} ({percent(chance)}).", style="bold"
-    )
+    state = result["current"].index(chance := max(result["current"]))
+    console.print(f"Now in state {state} ({percent(chance)}).", style="bold")
 
 
 def _states(result: dict[str, Any], step: Step | None) -> Table:
