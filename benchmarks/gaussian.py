@@ -14,9 +14,6 @@ import nextsym
 from benchmarks import peers
 from benchmarks.harness import Targets, print_table
 from nextsym.data.stream import Floats
-from nextsym.data.units import Units
-from nextsym.inference.real_figures import LISTED_TERMS
-from nextsym.models.gaussian import gaussian_hmm
 
 FILES = ("geyser_waiting.txt", "sp500_returns.txt")
 PEER_STATE_COUNTS = (2, 3, 4)
@@ -24,14 +21,11 @@ PEER_STATE_COUNTS = (2, 3, 4)
 
 def covered(values: Floats, split: int) -> int:
     """How many values from `split` on fall in the 90% interval predicted from those before."""
-    stream = Units.of(values[:, None]).standardised(values[:, None])
-    state = gaussian_hmm(None, 1, False, 0).start()
-    state.absorb(stream[:split])
-    inside = 0
-    for row in stream[split:]:
-        forecast = state.predict().merged(LISTED_TERMS)
-        inside += (forecast.quantile(0.05) <= row <= forecast.quantile(0.95)).item()
-        state.absorb(row[None])
+    predictor, inside = nextsym.RealPredictor(values[:split]), 0
+    for value in values[split:]:
+        low, high = predictor.predict(quantiles=[0.05, 0.95]).quantiles
+        inside += bool(low.value <= value <= high.value)
+        predictor.update([value])
     return inside
 
 

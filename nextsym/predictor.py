@@ -163,6 +163,7 @@ class RealPredictor(_Learner):
         history: RealHistory = (),
         states: int | None = None,
         variance: Variance = "learned",
+        period: int | None = None,
         seed: int = 0,
         limits: Limits = DEFAULT_LIMITS,
     ) -> None:

@@ -37,6 +37,8 @@ MODELS = {
 # name: (fields, coordinates, how many values are equal at the start)
 REAL_MODELS = {
     "real": ({}, 0, 0),
+    "real, with a period": ({"period": 5}, 0, 0),
+    "real vectors, no states": ({}, 2, 12),
     "real, flat start": ({"states": 2}, 0, 40),
     "real vectors": ({"states": 3}, 2, 12),
     "real, unit variance": ({"states": 2, "variance": "unit"}, 0, 0),
@@ -212,7 +214,8 @@ def test_relabelling_symbols_relabels_the_answer(name):
 @every_model
 def test_progress_stays_in_range_and_can_cancel(name):
     fields, runs = case(name)
-    task = plan(request_for(fields)(sequence=runs[2], averaging="cesaro", **fields))
+    averaging = "none" if "period" in fields else "cesaro"
+    task = plan(request_for(fields)(sequence=runs[2], averaging=averaging, **fields))
     fractions = []
     task.run(tick=fractions.append)
     assert min(fractions) >= 0

@@ -6,13 +6,13 @@ from math import log, sqrt
 
 import numpy as np
 import pytest
+from nextsym.models.gaussian.drift import Drifting
 
 from nextsym.core.real_forecast import RealForecast
 from nextsym.data.stream import BREAK, MISSING
 from nextsym.models.counts.backoff import Backoff
 from nextsym.models.counts.fading import Fading
 from nextsym.models.counts.tree import FixedOrder
-from nextsym.models.gaussian.drift import Drifting
 from nextsym.models.mixture import Part
 from nextsym.models.mixture.switching import Switching
 from tests import oracles

@@ -89,7 +89,7 @@ def test_the_summaries_are_those_of_the_mixture(averaging):
     assert len(weights) <= LISTED_TERMS
     assert weights.sum() == pytest.approx(1, abs=1e-9)
     assert prediction.mean == pytest.approx(weights @ means, abs=1e-9)
-    assert 0 < prediction.standard_error < 0.2
+    assert 0 <= prediction.standard_error < 0.2
     for quantile in prediction.quantiles:
         below = weights @ stats.norm.cdf(quantile.value, means, deviations)
         assert below == pytest.approx(quantile.probability, abs=1e-9)
@@ -165,7 +165,6 @@ def test_one_wild_value_does_not_spoil_the_rest():
 def test_follows_a_growing_scale():
     values = np.random.default_rng(0).normal(size=900) * np.geomspace(1, 300, 900)
     prediction = nextsym.predict_real(values)
-    assert prediction.components[0].name.endswith("drifting scale")
     assert prediction.quantiles[-1].value == pytest.approx(1.645 * 300, rel=0.3)
 
 

@@ -1,8 +1,12 @@
-"""A forecast of a real value: a mixture of Gaussians with independent coordinates."""
+"""A forecast of a real value: a mixture of Gaussians with independent coordinates.
+
+Correlation that the terms do not express is carried beside them, as a covariance.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import erfc
+from functools import reduce
+from math import erfc, pi
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +17,8 @@ from nextsym.data.units import Units
 
 # Sums that hold more means than the first number are merged down to the second number of terms.
 _MOST_MEANS, _MERGED_TERMS = 50_000, 256
-_BISECTIONS = 120
+_MOST_STEPS = 120
+_JOINED_TERMS = 16  # of each coordinate
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +28,7 @@ class RealForecast:
     deviations: Floats  # (terms, coordinates)
     row_means: Floats  # (rows, coordinates): the mean in each of the jackknife's rows
     units: Units | None = None  # what the figures are in, if not the data's own
+    excess: Floats | float = 0.0  # the covariance, less that of the terms
 
     @classmethod
     def weighted_sum(cls, forecasts: Sequence["RealForecast"], weights: Floats) -> "RealForecast":
@@ -31,10 +37,45 @@ class RealForecast:
             np.concatenate([forecast.weights * weight[0] for forecast, weight in pairs]),
             np.concatenate([forecast.means for forecast in forecasts]),
             np.concatenate([forecast.deviations for forecast in forecasts]),
-            np.sum([forecast.row_means * weight[:, None] for forecast, weight in pairs], axis=0),
+            reduce(np.add, (forecast.row_means * weight[:, None] for forecast, weight in pairs)),
             forecasts[0].units,
+            sum(forecast.excess * weight[0] for forecast, weight in pairs),
         )
-        return total.merged(_MERGED_TERMS) if total.means.size > _MOST_MEANS else total
+        if total.means.size <= _MOST_MEANS:
+            return total
+        return total.merged(_MERGED_TERMS)._with_covariance(total.covariance())
+
+    @classmethod
+    def joined(cls, marginals: Sequence["RealForecast"], correlation: Floats) -> "RealForecast":
+        """From a forecast of each coordinate. Their terms are paired off, narrowest first."""
+        parts = [marginal.merged(_JOINED_TERMS) for marginal in marginals]
+        orders = [part.deviations[:, 0].argsort() for part in parts]
+        totals = [part.weights[order].cumsum() for part, order in zip(parts, orders, strict=True)]
+        edges = np.unique(np.concatenate([total / total[-1] for total in totals]))
+        picks = [
+            (part, order[np.searchsorted(total / total[-1], edges)])
+            for part, order, total in zip(parts, orders, totals, strict=True)
+        ]
+        paired = cls(
+            np.diff(edges, prepend=0.0),
+            np.hstack([part.means[terms] for part, terms in picks]),
+            np.hstack([part.deviations[terms] for part, terms in picks]),
+            np.hstack([part.row_means for part in parts]),
+        )
+        spread = np.sqrt(paired.covariance().diagonal())
+        return paired._with_covariance(correlation * np.outer(spread, spread))
+
+    def covariance(self) -> Floats:
+        """Times the total weight, which is under 1 in part of a sum."""
+        centred = self.means - self.weights @ self.means / self.weights.sum()
+        within = np.diag(self.weights @ self.deviations**2)
+        return np.asarray(centred.T * self.weights @ centred + within + self.excess)
+
+    def _with_covariance(self, covariance: Floats) -> "RealForecast":
+        """The variances stay as they are."""
+        lacking = covariance - self.covariance()
+        np.fill_diagonal(lacking, 0.0)
+        return replace(self, excess=self.excess + lacking)
 
     def merged(self, most: int) -> "RealForecast":
         """At most so many terms, heaviest first, with the same mean and variance."""
@@ -140,17 +181,25 @@ def _merge(
 
 @kernel
 def _quantile(weights: Floats, means: Floats, deviations: Floats, probability: float) -> Floats:
+    """Newton's method, and bisection where that leaves the bracket."""
     quantile = np.empty(means.shape[1])
     for axis in range(len(quantile)):
         low, high = np.inf, -np.inf
         for term in range(len(weights)):
             reach = 10 * deviations[term, axis]
             low, high = min(low, means[term, axis] - reach), max(high, means[term, axis] + reach)
-        for _ in range(_BISECTIONS):
-            middle, below = (low + high) / 2, 0.0
+        point = (low + high) / 2
+        for _ in range(_MOST_STEPS):
+            surplus, density = -probability, 0.0
             for term in range(len(weights)):
-                score = (means[term, axis] - middle) / deviations[term, axis]
-                below += weights[term] * erfc(score / 2**0.5) / 2
-            low, high = (middle, high) if below < probability else (low, middle)
-        quantile[axis] = low
+                score = (means[term, axis] - point) / deviations[term, axis]
+                surplus += weights[term] * erfc(score / 2**0.5) / 2
+                density += weights[term] * np.exp(-score * score / 2) / deviations[term, axis]
+            if abs(surplus) < 1e-14:
+                break
+            low, high = (point, high) if surplus < 0 else (low, point)
+            point -= surplus / density * (2 * pi) ** 0.5
+            if not low < point < high:
+                point = (low + high) / 2
+        quantile[axis] = point
     return quantile

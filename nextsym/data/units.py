@@ -11,8 +11,7 @@ import numpy as np
 from nextsym.data.stream import Floats
 
 LEADING_VALUES = 8
-# Differences below either are taken for rounding.
-_LEAST_RELATIVE_SPREAD, _LEAST_SPREAD = 1e-12, 1e-200
+_ROUNDING = 2e-15  # a smaller relative difference is no change
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -48,8 +47,7 @@ class Units:
 
 
 def _first_change(values: Floats) -> int | None:
-    tolerance = max(_LEAST_RELATIVE_SPREAD * abs(values[0]), _LEAST_SPREAD)
-    changed = np.abs(values - values[0]) > tolerance
+    changed = np.abs(values - values[0]) > _ROUNDING * abs(values[0])
     return int(changed.argmax()) if changed.any() else None
 
 
@@ -59,7 +57,7 @@ def _location_and_scale(column: Floats) -> tuple[float, float]:
         return 0.0, 1.0
     change = _first_change(values)
     if change is None:
-        return values[0], abs(values[0]) if abs(values[0]) > _LEAST_SPREAD else 1.0
+        return values[0], abs(values[0]) or 1.0
     leading = values[: max(change + 1, LEADING_VALUES)][-LEADING_VALUES:]
     centred = leading - leading.mean()
     largest = np.abs(centred).max()

@@ -38,9 +38,19 @@ def prediction_fields(
             {"probability": p, "value": value(units.restored(mixture.quantile(p)))}
             for p in quantiles
         ],
+        "correlation": _correlation(forecast) if coordinates.vectors else None,
         "standard_error": value(units.scale * errors),
         "horizon": None,
     }
+
+
+def _correlation(forecast: RealForecast) -> list[list[float]]:
+    covariance = forecast.covariance()
+    spread = np.sqrt(covariance.diagonal())
+    correlation = covariance / np.outer(spread, spread)
+    np.fill_diagonal(correlation, 1.0)
+    rows: list[list[float]] = ((correlation + correlation.T) / 2).tolist()
+    return rows
 
 
 def horizon_steps(

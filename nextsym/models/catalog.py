@@ -10,8 +10,7 @@ from nextsym.data.encoding import Encoding
 from nextsym.models.auto import auto_model, open_auto_model
 from nextsym.models.counts.context import context_model, open_context_model
 from nextsym.models.counts.markov import markov_model
-from nextsym.models.gaussian import gaussian_hmm
-from nextsym.models.gaussian.standardised import Standardised
+from nextsym.models.gaussian import real_model
 from nextsym.models.hmm.approximation import MarkovApproximation
 from nextsym.models.hmm.exact import ExactHmm
 from nextsym.models.hmm.known import KnownHmm
@@ -70,8 +69,7 @@ def _learning_model(
 ) -> Model[Any]:
     match spec:
         case RealSpec():
-            natural = spec.variance == "unit"
-            return Standardised(gaussian_hmm(spec.states, size, natural, seed), size, natural)
+            return real_model(spec, size, seed, averaged)
         case IidSpec():
             return markov_model(size, 0, spec.prior)
         case MarkovSpec():

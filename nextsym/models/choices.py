@@ -36,6 +36,9 @@ def resolve(
     """The spec, checked, with its method, order and event filled in."""
     if isinstance(spec, RealSpec):
         check_size("states", spec.states or 1, limits.states, "states")
+        if spec.period and (spec.states or spec.variance == "unit"):
+            cause = "With `states` or unit variance the model is an HMM alone, which has no season."
+            raise InvalidRequest("period", cause, "Leave out one or the other.")
         return spec
     assert isinstance(alphabet, Alphabet)
     match spec:

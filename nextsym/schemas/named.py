@@ -73,7 +73,7 @@ CREATIONS = {
         "CreateRealModelRequest",
         "The real values that a model first learns, and its settings.",
         RealPredictRequest,
-        "history sequence states variance seed",
+        "history sequence states variance period seed",
     ),
 }
 UPDATES = {

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from nextsym.schemas.specs import (
+    LONGEST_PERIOD,
     AutoSpec,
     Averaging,
     EndsChoice,
@@ -132,13 +133,20 @@ class RealRequest(DataRequest):
 
     history: RealRuns = Field(default_factory=tuple, description=_ABOUT_HISTORY)
     states: int | None = Field(
-        None, ge=1, description="How many hidden states. Left out, state counts are mixed."
+        None, ge=1, description="How many hidden states. Left out, the model is chosen by the data."
     )
     variance: Variance = Field(
         default_factory=lambda: RealSpec().variance,
         description="`learned`, the default, gives each state its own variance in each "
         "coordinate, and works in any units. `unit` is the paper's case: every variance is 1 and "
         "the means are near 0.",
+    )
+    period: int | None = Field(
+        None,
+        ge=1,
+        le=LONGEST_PERIOD,
+        description="The steps in a season, such as 12 for months, or 1 for no season. Left out, "
+        "it is found from the data.",
     )
 
 

@@ -192,8 +192,9 @@ class RealResult(Answer):
 
     states: int | None = Field(description="The request's.")
     variance: Variance
+    period: int | None = Field(None, description="The request's.")
     method: Literal["sampled"]
-    components: list[Component] = Field(description="With no `states`, each count's weight.")
+    components: list[Component] = Field(description="With no `states`, each kind's weight.")
     cached_symbols: int = Field(description="How many leading values were not recomputed.")
     revision: Revision = None
 
@@ -210,10 +211,13 @@ class RealHorizonStep(Answer):
 class RealPredictionEntry(Answer):
     """What is predicted after one sequence."""
 
-    mixture: list[Gaussian] = Field(description="The predictive distribution, heaviest first.")
+    mixture: list[Gaussian] = Field(description="Each coordinate's distribution, heaviest first.")
     mean: Value
     standard_deviation: Value
     quantiles: list[Quantile]
+    correlation: list[list[float]] | None = Field(
+        None, description="Between the coordinates of the next vector. null for numbers."
+    )
     standard_error: Value = Field(description="The error that sampling leaves in `mean`.")
     horizon: list[RealHorizonStep] | None
 

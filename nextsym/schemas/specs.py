@@ -9,6 +9,7 @@ Label: TypeAlias = str | int
 Averaging: TypeAlias = Literal["none", "tail", "cesaro"]
 EndsChoice: TypeAlias = bool | Literal["auto"]
 Variance: TypeAlias = Literal["learned", "unit"]
+LONGEST_PERIOD = 10_000
 
 Prior = Annotated[
     Literal["adaptive"] | Annotated[float, Field(ge=1e-6, le=1e6)],
@@ -149,6 +150,7 @@ class RealSpec(_Spec):
     type: Literal["real"] = "real"
     states: int | None = Field(None, ge=1)
     variance: Variance = "learned"
+    period: int | None = Field(None, ge=1, le=LONGEST_PERIOD)
 
 
 SymbolSpec: TypeAlias = (

@@ -51,6 +51,9 @@ def _requests() -> Iterator[tuple[str, dict[str, Any]]]:
     yield "explain", {"sequence": _LETTERS, "states": 2}
     yield "explain_real", {"sequence": _REALS, "states": 2}
     yield "score_real", {"sequence": _REALS, "keep": True}
+    regimes = [[value + 9 * (t * t // 37 % 2), t % 3] for t, value in enumerate(_REALS * 6)]
+    yield "predict_real", {"sequence": regimes, "keep": True, "horizon": 2}
+    yield "generate_real", {"sequence": _REALS, "states": 2}
 
 
 def warm_up() -> None:

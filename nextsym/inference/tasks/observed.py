@@ -19,7 +19,7 @@ from nextsym.inference.task import Task, output_cost
 from nextsym.limits import Limits, check_size
 from nextsym.schemas.specs import Label
 
-_MERGE_SECONDS = 5e-3  # for each coordinate
+_MERGE_SECONDS = 2e-3  # for each coordinate
 
 
 class SymbolTask(Task[Alphabet]):
@@ -104,7 +104,7 @@ class RealTask(Task[Coordinates]):
     def _check_listing(self, predictions: int, limits: Limits) -> None:
         steps, size = self.request.horizon or 0, self.setup.encoding.size
         each = 2 * LISTED_TERMS + (1 + steps) * (2 + len(self.request.quantiles))
-        self.listed = predictions * size * each
+        self.listed = predictions * size * (each + size)
         check_size("horizon" if steps else "sequences", self.listed, limits.output, "figures")
 
     def _simulation_cost(self, shape: Shape, steps: int, count: int) -> Cost:

@@ -117,6 +117,9 @@ class RealPredictTask(_PredictTask[Coordinates], RealTask):
         super()._check(limits)
         self._check_has_values()
         self._check_listing(1, limits)
+        if self.request.period and self.data.averaged:
+            cause = "An average over windows is of the HMMs alone, which have no season."
+            raise InvalidRequest("period", cause, "Leave out one or the other.")
 
     def estimate(self, shape: Shape) -> Cost:
         merges = 1 + self.data.averaged * (50 + shape.length / self.setup.model.window_block)

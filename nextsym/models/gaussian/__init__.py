@@ -1,16 +1,18 @@
-"""Hidden Markov models with Gaussian emissions, for sequences of numbers or vectors."""
+"""Hidden Markov models with Gaussian emissions, and the model of real values that holds them."""
 
-from nextsym.core.contract import Averageable
+from nextsym.core.contract import Averageable, Model
 from nextsym.core.real_forecast import RealForecast
-from nextsym.models.gaussian.drift import Drifting
 from nextsym.models.gaussian.emissions import Gaussian
-from nextsym.models.hmm.sampled.effort import FULL
+from nextsym.models.gaussian.standardised import Standardised
+from nextsym.models.hmm.sampled.effort import FULL, LIGHT
 from nextsym.models.hmm.sampled.model import SampledHmm
 from nextsym.models.hmm.sampled.sampler import Sampler
 from nextsym.models.hmm.sampled.state_counts import StateCounts
-from nextsym.models.mixture import Part
+from nextsym.models.series.contest import Contest
+from nextsym.models.series.model import Series
+from nextsym.schemas.specs import RealSpec
 
-_DRIFTING_STATES = 4
+_SCOUT_STATES = 4
 
 
 def gaussian_hmm(
@@ -22,10 +24,15 @@ def gaussian_hmm(
     def with_states(count: int) -> Averageable[RealForecast]:
         return SampledHmm(Sampler(count, family, "adaptive", seed, FULL))
 
-    if states:
-        return with_states(states)
-    if unit_variance:
-        return StateCounts(with_states, FULL)
-    drifting = Drifting(with_states(_DRIFTING_STATES), coordinates)
-    name = f"{_DRIFTING_STATES} states, drifting scale"
-    return StateCounts(with_states, FULL, [Part(name, 0.3, drifting)])
+    return with_states(states) if states else StateCounts(with_states, FULL)
+
+
+def real_model(spec: RealSpec, coordinates: int, seed: int, averaged: bool) -> Model[RealForecast]:
+    """The forecasters cannot visit windows, so an average leaves them out."""
+    natural = spec.variance == "unit"
+    hidden = gaussian_hmm(spec.states, coordinates, natural, seed)
+    if spec.states or natural or averaged:
+        return Standardised(hidden, coordinates, natural)
+    scout = Sampler(_SCOUT_STATES, Gaussian(coordinates, False), "adaptive", seed, LIGHT)
+    contest = Contest(Series(coordinates, spec.period), hidden, SampledHmm(scout))
+    return Standardised(contest, coordinates, natural)

@@ -14,8 +14,10 @@ from math import pi
 import numpy as np
 
 from nextsym.core.compilation import kernel
+from nextsym.core.contract import Tick
 from nextsym.core.real_forecast import RealForecast
 from nextsym.data.stream import Floats
+from nextsym.models.gaussian.simulation import simulate
 from nextsym.models.hmm.sampled.dirichlet import LOG_SMALLEST_SHARE
 from nextsym.models.hmm.sampled.emissions import Emissions, implements, tally, weigh
 from nextsym.models.hmm.sampled.lanes import (
@@ -29,6 +31,7 @@ from nextsym.models.hmm.sampled.lanes import (
     sqrt,
     store,
 )
+from nextsym.models.hmm.sampled.particles import Particles
 from nextsym.models.hmm.sampled.variates import (
     Counter,
     exp,
@@ -72,6 +75,16 @@ class Gaussian(Emissions[RealForecast]):
         terms = np.moveaxis(parameters, 1, -1).reshape(-1, self.cells)
         means, weights = terms[:, 0::3], masses.reshape(len(masses), -1)
         return RealForecast(weights[0], means, 1 / terms[:, 1::3], weights @ means)
+
+    def simulate(
+        self,
+        particles: Particles,
+        steps: int,
+        count: int,
+        generator: np.random.Generator,
+        tick: Tick,
+    ) -> Floats:
+        return simulate(particles, steps, count, generator, tick)
 
 
 @helper

@@ -13,6 +13,7 @@ from nextsym.core.contract import (
     Averageable,
     BadObservation,
     Cost,
+    Model,
     Purpose,
     State,
     Tick,
@@ -26,15 +27,16 @@ from nextsym.data.units import Units, are_settled, settled_spans
 
 # In scales from the location. Squares of more would overflow the sampler's single precision.
 _FARTHEST = 1e12
+_LEAST_SCALE = 1e-290
 
 
 class Standardised(Averageable[RealForecast]):
     """With `natural`, the values are taken as they are."""
 
     method = "sampled"
-    cheaper = "Setting `states` costs less."
+    cheaper = "Setting `states` costs less, as do shorter horizons and fewer rollouts."
 
-    def __init__(self, inner: Averageable[RealForecast], coordinates: int, natural: bool) -> None:
+    def __init__(self, inner: Model[RealForecast], coordinates: int, natural: bool) -> None:
         self.inner = inner
         self.window_block = inner.window_block
         self._coordinates = coordinates
@@ -50,6 +52,7 @@ class Standardised(Averageable[RealForecast]):
 
     def windows(self, stream: Floats) -> Windows[RealForecast]:
         """Every window keeps the units of the whole stream."""
+        assert isinstance(self.inner, Averageable)
         units = self._units(stream)
         return _Windows(self.inner.windows(units.standardised(stream)), units)
 
@@ -57,10 +60,23 @@ class Standardised(Averageable[RealForecast]):
         return self.inner.cost(shape, purpose)
 
     def simulation_cost(self, shape: Shape, steps: int, count: int) -> Cost:
-        return self.inner.simulation_cost(shape, steps, count)
+        hidden = Cost(2e-3 + 3e-8 * steps * count * (1 + self._coordinates), 0, 0)
+        if isinstance(self.inner, Averageable):  # HMMs alone
+            return hidden
+        return hidden + self.inner.simulation_cost(shape, steps, count)
+
+    def branch_cost(self, shape: Shape, pieces: int, length: int) -> Cost:
+        if isinstance(self.inner, Averageable):  # with HMMs alone, no upkeep waits
+            return super().branch_cost(shape, pieces, length)
+        return self.inner.branch_cost(shape, pieces, length)
 
     def check(self, stream: Floats, after: State[RealForecast] | None) -> None:
         units = after.units_with(stream) if isinstance(after, _State) else self._units(stream)
+        tiny = (units.scale < _LEAST_SCALE) & np.isfinite(stream)
+        if tiny.any():
+            index, axis = divmod(int(tiny.argmax()), self._coordinates)
+            cause = f"The first values vary by under {_LEAST_SCALE:g}, where floats lose digits."
+            raise BadObservation(index, cause, "Multiply the data by a large number.", axis)
         far = (np.abs(units.standardised(stream)) > _FARTHEST) & np.isfinite(stream)
         if far.any():
             index, axis = divmod(int(far.argmax()), self._coordinates)
@@ -77,7 +93,7 @@ class Standardised(Averageable[RealForecast]):
 
 @dataclass(slots=True)
 class _State(State[RealForecast]):
-    inner_model: Averageable[RealForecast]
+    inner_model: Model[RealForecast]
     inner: State[RealForecast]
     units: Units
     unsettled: Floats | None  # all the rows so far, for as long as the units may change

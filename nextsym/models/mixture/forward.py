@@ -20,6 +20,7 @@ from nextsym.core.contract import (
 from nextsym.data.stream import Arrays, Floats, Integers, Stream, Tape, filed_under
 from nextsym.models.mixture.branches import GROUP, branch_in_groups
 from nextsym.models.mixture.parts import Parts
+from nextsym.models.mixture.simulation import simulate_mixed
 from nextsym.models.mixture.upkeep import SHORT_RUN, Gate, Reviewing, review_after
 from nextsym.models.mixture.weights import log_total, mix_each, mix_forward, normalised
 
@@ -165,6 +166,13 @@ class MixtureState(Reviewing[F]):
     def predict(self) -> F:
         forecasts = [self.states[index].predict() for index in self.running]
         return forecasts[0].weighted_sum(forecasts, normalised(self._row_log_weights()))
+
+    def simulate(
+        self, steps: int, count: int, generator: np.random.Generator, tick: Tick
+    ) -> Floats:
+        states = [self.states[index] for index in self.running]
+        weights = normalised(self._row_log_weights())[0]
+        return simulate_mixed(states, weights, steps, count, generator, tick)
 
     def evidence_shift(self) -> Floats:
         totals: Floats = np.logaddexp.reduce(self._row_log_weights(), axis=1)

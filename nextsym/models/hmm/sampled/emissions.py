@@ -9,12 +9,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Generic
 
+import numpy as np
 from numba.extending import overload
 
 from nextsym.core.compilation import Function
-from nextsym.core.contract import F
+from nextsym.core.contract import F, Tick
 from nextsym.data.stream import Floats, Stream
 from nextsym.models.hmm.sampled.lanes import LaneArray
+from nextsym.models.hmm.sampled.particles import Particles
 from nextsym.models.hmm.sampled.variates import Counter
 
 
@@ -33,6 +35,17 @@ class Emissions(ABC, Generic[F]):
     @abstractmethod
     def forecast(self, parameters: LaneArray, masses: Floats) -> F:
         """The mixture of the states' emissions, for masses indexed [row, block, state, lane]."""
+
+    def simulate(
+        self,
+        particles: Particles,
+        steps: int,
+        count: int,
+        generator: np.random.Generator,
+        tick: Tick,
+    ) -> Floats:
+        """As `State.simulate`, which only families of real values are asked for."""
+        raise NotImplementedError
 
 
 def weigh(

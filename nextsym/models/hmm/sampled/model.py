@@ -160,6 +160,11 @@ class _State(Reviewing[F]):
         masses = row_weights(_WHOLE, particles.weights[None])[:, :, None] * particles.ahead
         return self.sampler.family.forecast(particles.emissions, masses)
 
+    def simulate(
+        self, steps: int, count: int, generator: np.random.Generator, tick: Tick
+    ) -> Floats:
+        return self.sampler.family.simulate(self.particles, steps, count, generator, tick)
+
     def evidence_shift(self) -> Floats:
         return self.particles.evidence_shift()
 

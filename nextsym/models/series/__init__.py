@@ -1,0 +1,1 @@
+"""Real values that follow levels, trends and seasons, and their contest with the HMMs."""
