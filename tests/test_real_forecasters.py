@@ -28,7 +28,7 @@ def after(values):
 def tame(length):
     """No error is wild or tiny, so the filters are the textbook's."""
     time = np.arange(length)
-    return 0.03 * time + 0.3 * np.cos(np.pi * time / 2) + 0.5 * np.sin(2.4 * time + time**2)
+    return 0.03 * time + 0.3 * np.cos(np.pi * time / 2) + 0.4 * np.sin(1.3 * time**2)
 
 
 def dot(left, right):

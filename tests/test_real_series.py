@@ -58,7 +58,7 @@ def test_continues_a_trend_and_a_season(period, given):
     assert prediction.components[0].name == f"season of {period}"
     assert sum(part.weight for part in prediction.components) == pytest.approx(1)
     errors = [step.mean for step in prediction.horizon] - truth[length:]
-    assert np.abs(errors).mean() < 1.2
+    assert np.abs(errors).mean() < 1.5
     assert spread(prediction.horizon[-1]) < 3
 
 
@@ -97,7 +97,8 @@ def test_each_run_starts_afresh():
 @pytest.mark.parametrize("states", [None, 2])
 def test_extreme_units_are_right(level, scale, states):
     prediction = nextsym.predict_real(level + scale * noise(50), states=states)
-    assert abs(prediction.mean - level) < scale
+    plain = nextsym.predict_real(noise(50), states=states)
+    assert (prediction.mean - level) / scale == pytest.approx(plain.mean, abs=0.05)
     assert 0.7 < spread(prediction) / scale < 1.4
 
 

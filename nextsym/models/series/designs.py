@@ -53,7 +53,7 @@ def harmonics(period: int) -> list[int]:
     """Those that a tracker has. A multiple of 168 is taken for a week, whose days repeat too."""
     if period % 168 == 0:
         return [*range(1, 10), 13, 14, 15, 21, 28, 35, 42]
-    return list(range(1, min(period // 2, 12) + 1))
+    return list(range(1, min(period // 2, 15) + 1))
 
 
 def _waves(period: int) -> tuple[Floats, Floats]:
@@ -116,7 +116,8 @@ def _lags(count: int) -> list[Term]:
 
 
 def _regressions() -> Iterator[_Forecaster]:
-    to_mean, error = _term(DISTANCE, 0.002, -0.3, 0.2), _term(ERROR, 0, 0.0, 0.2)
+    # The distance from the mean can be vast, so a coefficient that wandered would swamp a horizon.
+    to_mean, error = (DISTANCE, 0.002, -0.3, 0.2, 0.0), _term(ERROR, 0, 0.0, 0.2)
     options = [[to_mean, *_lags(count)] for count in (0, 1, 3, 9)]
     options += [_lags(1), _lags(3), [error, *_lags(1)], [to_mean, error, *_lags(1)]]
     for terms in options:
