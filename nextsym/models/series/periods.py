@@ -2,7 +2,7 @@
 
 A period's evidence is the sum, over its harmonics, of a log Bayes factor for a line standing above
 the spectrum around it. A jagged season has too many lines for that, and shows instead in how much
-the phases' means differ. A false find costs only time, since its forecasters must earn their weight.
+the phases' means differ. A false find costs only time, as its forecasters must earn weight.
 """
 
 from functools import cache
@@ -39,7 +39,8 @@ def _whitened(column: Floats) -> Floats:
     values = np.interp(time, time[seen], column[seen])
     values, centred = values - values.mean(), time - time.mean()
     values -= centred * (centred @ values) / (centred @ centred)
-    whitened = values[1:] - values[:-1] * (values[1:] @ values[:-1]) / (values @ values + 1e-300)
+    carried = max(values[1:] @ values[:-1], 0.0) / (values @ values + 1e-300)
+    whitened = values[1:] - carried * values[:-1]
     limit = 3 * np.sort(np.abs(whitened))[-1 - len(whitened) // 50]
     clipped = whitened.clip(-limit, limit)
     return np.asarray(clipped - clipped.mean())
