@@ -137,22 +137,6 @@ class Fading:
             self.forgotten = len(self.seen)
 
 
-def drifting_scale(values):
-    """The mean and variance that one coordinate's values give. `None` is a missing value.
-
-    Eight imagined values of mean 0 and variance 1 come first. Squared errors are averaged evenly
-    up to the fiftieth, and from there each takes a fiftieth.
-    """
-    before, variance = [0.0] * 8, 1.0
-    for value in values:
-        if value is not None:
-            error = value - sum(before) / len(before)
-            before.append(value)
-            share = max(1 / len(before), 1 / 50)
-            variance = max((1 - share) * variance + share * error**2, 1e-4)
-    return sum(before) / len(before), variance
-
-
 class Switching:
     """Bayes' rule, after which a share of the weight returns to the prior of the parts awake.
 

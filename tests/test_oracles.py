@@ -2,13 +2,10 @@
 
 import random
 from collections import Counter
-from math import log, sqrt
 
 import numpy as np
 import pytest
-from nextsym.models.gaussian.drift import Drifting
 
-from nextsym.core.real_forecast import RealForecast
 from nextsym.data.stream import BREAK, MISSING
 from nextsym.models.counts.backoff import Backoff
 from nextsym.models.counts.fading import Fading
@@ -68,47 +65,6 @@ def test_open_backoff(size, max_order):
 def test_fading(size, memory, length):
     model, oracle = Fading(size, memory), oracles.Fading(size, memory)
     assert_follows(model, oracle, phrases(size, length), size, tolerance=1e-10)
-
-
-class FixedGaussian:
-    """An inner model and its state: each coordinate has mean ½ and deviation 2."""
-
-    window_block = 1
-
-    def start(self):
-        return self
-
-    def advance(self, rows, _tick):
-        return np.nansum(-((rows - 0.5) ** 2) / 8 - log(2 * sqrt(2 * np.pi)), axis=1)
-
-    def predict(self):
-        mean = np.full((1, 2), 0.5)
-        return RealForecast(np.ones(1), mean, np.full((1, 2), 2.0), mean)
-
-
-def test_drifting_scale():
-    rng = random.Random(0)
-    growing = [rng.gauss(1, 1 + t / 50) if t % 11 else None for t in range(560)]
-    flat_then_not = [0.0] * 520 + [rng.gauss(0, 1) for _ in range(40)]
-    assert oracles.drifting_scale(flat_then_not[:520])[1] == 1e-4
-
-    def forecast(values):
-        mean, variance = oracles.drifting_scale(values)
-        return mean + 0.5 * sqrt(variance), 2 * sqrt(variance)
-
-    def log_density(values, t):
-        mean, deviation = forecast(values[:t])
-        return -(((values[t] - mean) / deviation) ** 2) / 2 - log(deviation * sqrt(2 * np.pi))
-
-    columns = growing, flat_then_not
-    expected = [sum(log_density(c, t) for c in columns if c[t] is not None) for t in range(560)]
-    state, rows = Drifting(FixedGaussian(), 2).start(), np.array(columns, float).T.copy()
-    found = [*state.advance(rows[:30]), *state.advance(rows[30:])]
-    assert found == pytest.approx(expected, rel=1e-10)
-    means, deviations = zip(*map(forecast, columns), strict=True)
-    assert state.predict().means[0] == pytest.approx(means, rel=1e-10)
-    assert state.predict().row_means[0] == pytest.approx(means, rel=1e-10)
-    assert state.predict().deviations[0] == pytest.approx(deviations, rel=1e-10)
 
 
 class AddHalf:
