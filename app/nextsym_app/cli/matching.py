@@ -61,7 +61,7 @@ def read_like(known: Vocabulary, data: bytes, name: str, options: ReadOptions) -
     if not (options.format or options.wants_table):
         # In a model of text, spaces and line ends are symbols, which a list would drop.
         is_text = known.is_characters and any(map(str.isspace, known.labels or ()))
-        if is_text and not first.how.startswith(("JSON", "FASTA", "text")):
+        if is_text and first.format not in (Format.json, Format.fasta, Format.chars):
             share = min(share, 0)
         others = [Format.chars] * known.is_characters + [Format.lines, Format.words]
         for other in (replace(options, format=each) for each in others):

@@ -2,6 +2,8 @@
 
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from nextsym_app.cli.faults import CommandError
 from nextsym_app.cli.flags import DataFlags, ModelFlags, UsingFlags
 from nextsym_app.cli.matching import Vocabulary, read_like
 from nextsym_app.reading import read
+from nextsym_app.reading.given import add_given, typed_label, typed_labels
 from nextsym_app.reading.options import ReadError, Reading, ReadOptions
 
 MODEL_START = b"NEXTSYM\n"
@@ -42,10 +45,11 @@ def read_files(
     reading, earlier = readings[-1], sum(len(each.runs) for each in readings[:-1])
     reading.runs = [run for each in readings for run in each.runs]
     if data.given is not None:
-        like = _example(known, data.given) if known else reading
-        reading.runs.append(_labels(data.given, like, "--given"))
+        with _as_command_error():
+            add_given(reading, data.given, _example(known, data.given) if known else None)
         if known and (new := known.unknown(reading.runs[-1])):
             notes.append(f"New to the model: {new}.")
+    notes += [warning for each in readings for warning in each.warnings]
     return reading, earlier, notes
 
 
@@ -88,7 +92,8 @@ def request_fields(
     if data.ends is not None:
         fields["ends"] = data.ends
     if data.alphabet is not None:
-        fields["alphabet"] = _labels(data.alphabet, reading, "--alphabet", may_be_joined=True)
+        with _as_command_error():
+            fields["alphabet"] = typed_labels(data.alphabet, reading, "alphabet")
     if data.seed is not None:
         fields["seed"] = data.seed
     flags = {name: value for name, value in asdict(model).items() if value is not None}
@@ -133,7 +138,8 @@ def _model(flags: dict[str, Any], in_file: Any, reading: Reading) -> dict[str, A
         except ValueError:
             raise CommandError("--prior must be adaptive or a number.") from None
     if "event" in flags:
-        flags["event"] = _label(flags["event"], reading, "--event")
+        with _as_command_error():
+            flags["event"] = typed_label(flags["event"], reading, "event")
     return {**model, **flags} if isinstance(model, dict) else flags
 
 
@@ -144,27 +150,9 @@ def _json(text: str, flag: str) -> Any:
         raise CommandError(f"{flag} is not JSON: {error}.") from None
 
 
-def _first_symbol(reading: Reading) -> Any:
-    symbols = (symbol for run in reading.runs if isinstance(run, str | list) for symbol in run)
-    return next((symbol for symbol in symbols if symbol is not None), None)
-
-
-def _label(text: str, reading: Reading, flag: str) -> str | float:
-    """A flag's symbol, with the type of the file's."""
-    if not (reading.is_real or isinstance(_first_symbol(reading), int)):
-        return text
+@contextmanager
+def _as_command_error() -> Iterator[None]:
     try:
-        return float(text) if reading.is_real else int(text)
-    except ValueError:
-        kind = "values are numbers" if reading.is_real else "symbols are integers"
-        raise CommandError(f"The {kind}, and {flag} has {text!r}.") from None
-
-
-def _labels(text: str, reading: Reading, flag: str, may_be_joined: bool = False) -> Any:
-    if text.startswith("["):
-        return _json(text, flag)
-    is_text = isinstance(reading.runs[0], str)
-    if not text or (is_text and not may_be_joined):
-        return list(text)
-    parts = list(text) if may_be_joined and "," not in text else map(str.strip, text.split(","))
-    return [_label(part, reading, flag) for part in parts]
+        yield
+    except ReadError as error:
+        raise CommandError(str(error)) from None

@@ -21,7 +21,7 @@ _SAMPLE_LINES = 20_000
 def read(data: bytes, name: str, options: ReadOptions) -> Reading:
     if options.format is Format.bytes:
         fields = {"alphabet": list(range(256))}
-        return Reading([list(data)], counted(len(data), "byte"), fields=fields)
+        return Reading([list(data)], counted(len(data), "byte"), fields=fields, format=Format.bytes)
     text = _decoded(data)
     if not text.strip():
         raise ReadError("It is empty.")
@@ -30,6 +30,12 @@ def read(data: bytes, name: str, options: ReadOptions) -> Reading:
         kind = Format.csv if options.wants_table else _guessed(text)
     if options.wants_table and kind not in (Format.csv, Format.lines):
         raise ReadError(f"Columns and dates need --format csv or lines, and this is {kind}.")
+    reading = _read_as(kind, text, options)
+    reading.format = kind
+    return reading
+
+
+def _read_as(kind: Format, text: str, options: ReadOptions) -> Reading:
     match kind:
         case Format.json:
             return read_json(text, options)

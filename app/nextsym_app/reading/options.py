@@ -9,8 +9,33 @@ from typer import Option
 _PANEL = "Reading the file"
 
 
+@dataclass(frozen=True)
+class Preview:
+    """The top of a table, from which to pick its columns."""
+
+    columns: list[str]
+    rows: list[list[str]]
+    chosen: dict[str, Any]  # column (a list), group, time and weight
+
+
+@dataclass(eq=False)
 class ReadError(Exception):
-    """A file that cannot be read for certain. The message names the cause and the fix."""
+    """A file that cannot be read for certain. The words name no flag, so that the page can show
+    them. As a string, it adds the flag that sets the `option`, to the `value` if there is one.
+    """
+
+    cause: str
+    fix: str = ""
+    option: str = "data"
+    value: str = ""
+    table: Preview | None = None
+
+    def __str__(self) -> str:
+        if self.option == "data":
+            return f"{self.cause} {self.fix}".strip()
+        flag = f"--{self.option.replace('_', '-')} {self.value}".strip()
+        flag = {"--real false": "--labels", "--real true": "--real"}.get(flag, flag)
+        return f"{self.cause} {self.fix.removesuffix('.')} ({flag})."
 
 
 class Format(StrEnum):
@@ -79,6 +104,10 @@ class Reading:
     step: Step | None = None  # set if the symbols are 1 for an event and 0 for none
     fields: dict[str, Any] = field(default_factory=dict)  # others that the file itself gives
     ids: list[str] | None = None  # with a group column, one for each run
+    format: Format | None = None
+    lines: int | None = None  # where values are one a line, the line of the last run's first
+    warnings: list[str] = field(default_factory=list)
+    table: Preview | None = None
 
     def request_fields(self) -> dict[str, Any]:
         history = {"history": self.runs[:-1]} if len(self.runs) > 1 else {}

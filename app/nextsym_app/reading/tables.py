@@ -8,7 +8,7 @@ from unicodedata import normalize
 from nextsym_app.reading import cells, dates
 from nextsym_app.reading.cells import Column
 from nextsym_app.reading.layout import SAMPLE_ROWS, Row, check_rows, find_header
-from nextsym_app.reading.options import ReadError, Reading, ReadOptions, counted, shown
+from nextsym_app.reading.options import Preview, ReadError, Reading, ReadOptions, counted, shown
 
 
 def delimiter_of(text: str, share: float = 0.5) -> str | None:
@@ -30,6 +30,29 @@ def read_table(text: str, delimiter: str | None, options: ReadOptions, unit: str
         raise ReadError("It is empty.")
     names = [*(options.column or ()), *([options.group] if options.group else ())]
     header, skipped = find_header(rows, names, options, unit)
+    body = rows[skipped:]
+    columns = header or [str(index + 1) for index in range(len(rows[-1][1]))]
+    chosen = {"column": options.column or [], "group": options.group, "time": None, "weight": None}
+    table = Preview(columns, [row for _, row in body[:8]], chosen) if unit == "row" else None
+    try:
+        reading = _read_body(rows, skipped, header, delimiter, options, unit)
+    except ReadError as error:
+        error.table = table
+        raise
+    reading.table = table
+    if unit != "word" and not (options.group or reading.step):
+        reading.lines = body[0][0]
+    return reading
+
+
+def _read_body(
+    rows: list[Row],
+    skipped: int,
+    header: list[str],
+    delimiter: str | None,
+    options: ReadOptions,
+    unit: str,
+) -> Reading:
     body = rows[skipped:]
     if not body:
         raise ReadError("There are no rows below the header.")
@@ -91,13 +114,13 @@ def _index(name: str, header: list[str]) -> int:
     if not matches and name.isdigit() and 0 < int(name) <= (len(header) or int(name)):
         return int(name) - 1
     cause = f"{counted(len(matches), 'column')} named {shown(name)}"
-    raise ReadError(f"It has {cause}. {_choices(header)}")
+    raise ReadError(f"It has {cause}.", _choices(header), "column")
 
 
 def _choices(header: list[str]) -> str:
     if not header:
-        return "There is no header, so pass --column a number, counting from 1."
-    return f"Pass --column one of {', '.join(map(shown, header[:20]))}, or its number."
+        return "There is no header, so give the column's number, counting from 1."
+    return f"Choose one of {', '.join(map(shown, header[:20]))}, or its number."
 
 
 def _only_column(body: list[Row], header: list[str], options: ReadOptions) -> int:
@@ -109,7 +132,7 @@ def _only_column(body: list[Row], header: list[str], options: ReadOptions) -> in
         used = [index for index in used if dates.is_date(_cell(body[0][1], index))]
     if len(used) != 1:
         commas = "" if header else " If they are decimal commas, change them to points."
-        raise ReadError(f"It has several columns. {_choices(header)}{commas}")
+        raise ReadError(f"It has several columns.{commas}", _choices(header), "column")
     return used[0]
 
 
