@@ -23,6 +23,7 @@ _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (_BITS, {"type": "renewal"}),
     (_BITS, {"type": "renewal", "method": "harmonic"}),
     (_LETTERS, {"type": "context"}),
+    (_LETTERS * 150, {"type": "context"}),  # long enough for the mixer to join
     (_BITS, {"type": "auto"}),
     (_BITS, {"type": "known_hmm", **_KNOWN}),
 )

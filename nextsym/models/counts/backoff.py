@@ -20,6 +20,7 @@ from nextsym.core.contract import Branches, Cost, Model, Purpose, State, Tick, n
 from nextsym.core.forecast import Forecast
 from nextsym.data.stream import Arrays, Codes, Floats, Integers, Shape
 from nextsym.models.counts import backoff_kernels as kernels
+from nextsym.models.counts.backoff_kernels import Questions
 from nextsym.models.counts.branching import Kernel, branch_by_kernel
 from nextsym.models.counts.table import Table, table_bytes
 
@@ -28,6 +29,8 @@ _GATES = kernels.fresh_gates()
 # Long contexts differ little from their neighbours, so most lengths are skipped.
 _ORDERS = (0, 1, 2, 3, 4, 5, 6, 8, 11, 16, 24, 36, 54)
 _SYMBOLS_PER_TICK = 1 << 17
+
+_NO_QUESTIONS = np.empty((0, 0), np.int32), np.empty((0, 0))
 
 
 class Backoff(Model[Forecast]):
@@ -39,13 +42,13 @@ class Backoff(Model[Forecast]):
         self.alphabet_size = alphabet_size or kernels.OPEN
         self.orders = np.array([order for order in _ORDERS if order < max_order] + [max_order])
 
-    def start(self) -> State[Forecast]:
-        return _BackoffState(self, Table.over(_EMPTY), _GATES, np.empty(0, np.int32), 0)
+    def start(self) -> "BackoffState":
+        return BackoffState(self, Table.over(_EMPTY), _GATES, np.empty(0, np.int32), 0)
 
-    def load(self, arrays: Arrays) -> State[Forecast]:
+    def load(self, arrays: Arrays) -> "BackoffState":
         table = Table.load(arrays, kernels.SLOT)
         gates, recent = arrays["gates"].copy(), arrays["recent"].copy()
-        return _BackoffState(self, table, gates, recent, int(arrays["streak"][0]))
+        return BackoffState(self, table, gates, recent, int(arrays["streak"][0]))
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         length, size = shape.length, self.alphabet_size or len(shape.counts)
@@ -54,7 +57,7 @@ class Backoff(Model[Forecast]):
         return Cost(seconds, memory, 1.5e-5 + 1e-8 * size)
 
 
-class _BackoffState(State[Forecast]):
+class BackoffState(State[Forecast]):
     def __init__(
         self, model: Backoff, table: Table, gates: kernels.Gates, recent: Codes, streak: int
     ) -> None:
@@ -64,7 +67,9 @@ class _BackoffState(State[Forecast]):
         self.recent = recent  # the last `max_order` entries of the stream
         self.streak = streak  # how many symbols in a row the longest context foresaw
 
-    def advance(self, stream: Codes, tick: Tick = no_tick) -> Floats:
+    def advance(
+        self, stream: Codes, tick: Tick = no_tick, questions: Questions = _NO_QUESTIONS
+    ) -> Floats:
         model, position = self.model, len(self.recent)
         codes = np.concatenate((self.recent, stream))
         logs = np.zeros(len(stream))
@@ -81,6 +86,7 @@ class _BackoffState(State[Forecast]):
                 self.streak,
                 logs,
                 *kernels.scratch(),
+                questions,
             )
             if position == len(codes):
                 break
@@ -90,7 +96,12 @@ class _BackoffState(State[Forecast]):
         return logs
 
     def branch(
-        self, stream: Codes, stops: Integers, forecasts: bool, tick: Tick = no_tick
+        self,
+        stream: Codes,
+        stops: Integers,
+        forecasts: bool,
+        tick: Tick = no_tick,
+        questions: Questions = _NO_QUESTIONS,
     ) -> Branches:
         model = self.model
 
@@ -106,6 +117,7 @@ class _BackoffState(State[Forecast]):
                 self.streak,
                 *kernels.scratch(),
                 stream,
+                questions,
             )
 
         columns = model.alphabet_size
@@ -131,8 +143,8 @@ class _BackoffState(State[Forecast]):
             )
         )
 
-    def copy(self) -> "_BackoffState":
-        return _BackoffState(self.model, self.table.copy(), self.gates, self.recent, self.streak)
+    def copy(self) -> "BackoffState":
+        return BackoffState(self.model, self.table.copy(), self.gates, self.recent, self.streak)
 
     def dump(self) -> Arrays:
         own = {"gates": self.gates, "recent": self.recent, "streak": np.array([self.streak])}

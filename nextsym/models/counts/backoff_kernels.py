@@ -32,6 +32,9 @@ SLOT = np.dtype(
 Integers = NDArray[np.int64]
 Keys = NDArray[np.uint64]
 Gates = NDArray[np.float32]
+# For each entry of a stream, a row of other symbols that a negative one may end, and a row to fill
+# with their probabilities.
+Questions = tuple[Codes, Floats]
 
 MOST_LEVELS = 14
 _NEW_LEVELS = 2  # how far past the longest known context one symbol adds nodes
@@ -164,6 +167,43 @@ def _count(
     node["latest"] = symbol
 
 
+@inlined
+def _times_after(shared: Slots, own: Slots, node: Any, symbol: int) -> Any:
+    if node["distinct"] == 1:
+        return node["count"] * (node["latest"] == symbol)
+    return read(shared, own, successor(node["key"], symbol))["count"]
+
+
+@uncounted
+def _answer(
+    shared: Slots,
+    own: Slots,
+    nodes: Slots,
+    shares: Floats,
+    base: float,
+    asked: Codes,
+    answers: Floats,
+) -> None:
+    """The probabilities of symbols that have been seen, by these levels."""
+    reach = 1.0
+    for level in range(len(nodes) - 1, -1, -1):
+        shares[level, _CHANCE] = reach
+        reach *= shares[level, _ESCAPE]
+    for column, symbol in enumerate(asked):
+        if symbol < 0:
+            break
+        chance = reach * base
+        for level in range(len(nodes)):
+            count = _times_after(shared, own, nodes[level], symbol)
+            if count == 0:
+                break  # no longer context has seen it either
+            latest = shares[level, _LATEST] * (nodes[level]["latest"] == symbol)
+            chance += shares[level, _CHANCE] * (
+                shares[level, _COUNTED] * (count - _DISCOUNT) + latest
+            )
+        answers[column] = chance
+
+
 @uncounted
 def advance(
     shared: Slots,
@@ -180,11 +220,13 @@ def advance(
     nodes: Slots,
     shares: Floats,
     chosen: Integers,
+    questions: Questions,
 ) -> tuple[int, int]:
     """Learn symbols until `stop` or a full table. Returns the position reached and the streak.
 
-    `logs` gets the log probabilities, aligned with the end of the codes.
+    `logs` gets the log probabilities, aligned with the end of the codes, as the questions are.
     """
+    asked, answers = questions
     chances = shares[:, _CHANCE]
     offset = len(codes) - len(logs)
     while position < stop and has_room(own, filled, 3 * len(orders)):
@@ -196,16 +238,16 @@ def advance(
         _share_levels(gates, nodes, known, streak, shares, chosen)
         # The empty context's successors are all the symbols seen, so their number is a new code.
         is_open = alphabet_size == OPEN
+        if asked.shape[1]:
+            base, row = 0.0 if is_open else 1 / alphabet_size, position - offset
+            _answer(shared, own, nodes[:known], shares, base, asked[row], answers[row])
         chances[0] = symbol == nodes[0]["distinct"] if is_open else 1 / alphabet_size
         longest_match = -1
         for level in range(known):
-            node = nodes[level]
-            is_latest = node["latest"] == symbol
-            count = 0
-            if node["distinct"] == 1:
-                count = node["count"] * is_latest
-            elif longest_match == level - 1:
-                count = read(shared, own, successor(node["key"], symbol))["count"]
+            is_latest = nodes[level]["latest"] == symbol
+            count = (
+                _times_after(shared, own, nodes[level], symbol) if longest_match == level - 1 else 0
+            )
             longest_match = level if count else longest_match
             chances[level + 1] = (
                 shares[level, _COUNTED] * max(count - _DISCOUNT, 0.0)
@@ -284,6 +326,7 @@ def branch(
     shares: Floats,
     chosen: Integers,
     stream: Codes,
+    questions: Questions,
     pieces: Integers,
     logs: Floats,
     rows: Floats,
@@ -309,6 +352,7 @@ def branch(
             nodes,
             shares,
             chosen,
+            (questions[0][start:stop], questions[1][start:stop]),
         )
         for position in range(start, stop):
             logs[1, position] = logs[0, position]

@@ -7,6 +7,7 @@ from nextsym.core.forecast import Forecast
 from nextsym.models.counts.backoff import Backoff
 from nextsym.models.counts.markov import sparse_pseudocount
 from nextsym.models.counts.tree import ContextTree
+from nextsym.models.mixer import Mixer
 from nextsym.models.mixture import Mixture, Part
 from nextsym.models.mixture.switching import Switching
 from nextsym.models.open import OpenModel
@@ -15,6 +16,13 @@ BACKOFF = "context: back-off"
 SMALL_ALPHABET = 16
 _TREE_LEAVES = 1 << 16
 _DEEPEST_TREE = 12
+_MIXER_ORDER = 24
+
+
+def _backoff(alphabet_size: int | None, max_order: int) -> Model[Forecast]:
+    """The mixer looks far back, so it is left out where contexts are asked to be short."""
+    backoff = Backoff(alphabet_size, max_order)
+    return Mixer(backoff) if max_order >= _MIXER_ORDER else backoff
 
 
 def context_parts(alphabet_size: int, max_order: int, averaged: bool) -> list[Part[Forecast]]:
@@ -23,7 +31,7 @@ def context_parts(alphabet_size: int, max_order: int, averaged: bool) -> list[Pa
     depth = min(max(depth, 3 if alphabet_size > 256 else 5), _DEEPEST_TREE, max_order)
     parts: list[Part[Forecast]] = []
     if not averaged:
-        parts.append(Part(BACKOFF, 1.0, Backoff(alphabet_size, max_order)))
+        parts.append(Part(BACKOFF, 1.0, _backoff(alphabet_size, max_order)))
     if alphabet_size <= SMALL_ALPHABET:
         parts.append(Part("context: tree", 1.0, ContextTree(alphabet_size, depth, 0.5)))
     if averaged:
@@ -38,7 +46,7 @@ def context_model(alphabet_size: int, max_order: int, averaged: bool) -> Model[F
 
 
 def open_backoff(max_order: int) -> Part[Forecast]:
-    return Part(BACKOFF, 1.0, Backoff(None, max_order))
+    return Part(BACKOFF, 1.0, _backoff(None, max_order))
 
 
 def open_context_model(max_order: int) -> Model[Forecast]:

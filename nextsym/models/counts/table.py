@@ -5,6 +5,7 @@ slots written since, and hides their older versions. Keys are 64-bit hashes of c
 memory follows the contexts seen; two of ten million collide with a chance of one in 200,000.
 """
 
+from collections.abc import Callable
 from math import isqrt
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -178,6 +179,18 @@ class Table:
         else:
             merged = _copied(shared)
         return cls.over(_frozen(merged), keys + _insert_all(_frozen(own), merged)).layers
+
+    def thin_out(self, most: int, chosen: Callable[[Slots], NDArray[np.bool_]]) -> None:
+        """If there are over `most` keys, keep only the chosen slots."""
+        if self.layers.filled.sum() <= most:  # which counts a key twice if both layers have it
+            return
+        slots, _, filled = self.layers = self._merged(self.layers)
+        if filled.sum() > most:
+            is_kept = chosen(slots) & (slots["key"] != 0)
+            kept = slots.view(np.uint64).reshape(len(slots), -1)[is_kept].view(slots.dtype)[:, 0]
+            own = np.zeros(_size_for(most), slots.dtype)
+            filled = np.array((_insert_all(_frozen(kept), own), 0))
+            self.layers = Layers(self.nothing(slots.dtype), own, filled)
 
     def dump(self) -> Arrays:
         shared, own, filled = self.copy().layers

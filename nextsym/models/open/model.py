@@ -2,6 +2,7 @@
 
 The two are in a switching mixture whose forecasts have a last column for a new label. Now and
 then, as `schedule` says, the mixture is built for the labels seen and learns the data again.
+Back-off only repeats what it said the first time.
 """
 
 from collections.abc import Callable, Sequence
@@ -37,6 +38,7 @@ from nextsym.models.mixture import Mixture, Part
 from nextsym.models.mixture.forward import MixtureState
 from nextsym.models.mixture.switching import Switching
 from nextsym.models.open import schedule
+from nextsym.models.open.recorded import Recorded, RecordedState
 from nextsym.models.open.widened import Widened, WidenedState
 
 # The parts for an alphabet of some size, as one, if there are any. It is told if data are sparse.
@@ -61,7 +63,7 @@ class OpenModel(Model[Forecast]):
     ) -> None:
         self.binary = binary
         self.largest = largest
-        self._backoff = backoff
+        self._backoff = Part(backoff.name, backoff.weight, Recorded(backoff.model))
         self._fixed_part = fixed_part
         self.mixture = lru_cache(maxsize=64)(self._mixture)
         self.method = self.mixture(2, 0).method
@@ -157,7 +159,9 @@ class _OpenState(State[Forecast]):
         return nan
 
     def _relearn(self, size: int, sparse: int, data: Codes, tick: Tick) -> None:
-        self._mixed = self.model.mixture(size, sparse).start()
+        before, self._mixed = self._mixed, self.model.mixture(size, sparse).start()
+        if before and isinstance(before.states[0], RecordedState):
+            self._mixed.states[0] = before.states[0].rewound()
         self._mixed.absorb(data, tick)
 
     def branch(
