@@ -34,6 +34,7 @@ from nextsym.schemas.specs import (
     IidSpec,
     KnownHmmSpec,
     KnownRealHmm,
+    LargeHmmSpec,
     MarkovSpec,
     RenewalSpec,
 )
@@ -48,6 +49,7 @@ __all__ = [
     "InvalidRequest",
     "KnownHmmSpec",
     "KnownRealHmm",
+    "LargeHmmSpec",
     "Limits",
     "MarkovSpec",
     "OverLimit",

@@ -11,6 +11,7 @@ from nextsym.models.hmm.known import KnownHmm
 from nextsym.models.hmm.sampled import sampled_hmm
 from nextsym.models.hmm.sampled.sampler import Sampler
 from nextsym.models.mixture import Mixture, Part
+from nextsym.models.mixture.sleep import Sleep
 from nextsym.models.mixture.switching import Switching
 from nextsym.models.renewal import renewal_model
 
@@ -18,12 +19,13 @@ CHAIN = np.array([[0.9, 0.1], [0.3, 0.7]])
 
 
 def switching(joins_at):
+    sleep = None if joins_at is None else Sleep(joins_at)
     parts = [
         Part("markov", 1.0, FixedOrder(2, 2, 0.5)),
         Part("renewal", 1.0, renewal_model("adaptive", 1, 0)),
-        Part("hmm", 1.0, sampled_hmm(None, 2, "adaptive", 0, light=True)),
+        Part("hmm", 1.0, sampled_hmm(None, 2, "adaptive", 0, light=True), sleep),
     ]
-    return Switching(parts, joins_at)
+    return Switching(parts)
 
 
 EXACT = {

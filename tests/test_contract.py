@@ -27,6 +27,13 @@ MODELS = {
     "exact hmm, states unset": ({"type": "hmm", "method": "exact"}, "abc", 12, False),
     "sampled hmm": ({"type": "hmm", "states": 3, "method": "sampled"}, "abc", 90, True),
     "sampled hmm, states unset": ("hmm", "abc", 150, True),
+    "large hmm": ("large_hmm", "abc", 700, True),
+    "large noisy hmm": (
+        {"type": "large_hmm", "emissions": "noisy", "states": 32},
+        "abc",
+        700,
+        True,
+    ),
     "harmonic": ({"type": "renewal", "method": "harmonic", "event": "a"}, "ab", 90, True),
     "renewal adaptive": ({"type": "renewal", "event": "b"}, "ab", 90, True),
     "context": ("context", "abc", 400, True),
@@ -46,6 +53,7 @@ REAL_MODELS = {
 SAMPLED = ("sampled hmm", "sampled hmm, states unset", "auto")
 # These leave a part out when averaging.
 PARTLY_AVERAGED = ("renewal adaptive", "context", "context, many symbols", "auto")
+NOT_AVERAGED = ("large hmm", "large noisy hmm")
 every_symbol_model = pytest.mark.parametrize("name", MODELS)
 every_model = pytest.mark.parametrize("name", MODELS | REAL_MODELS)
 
@@ -107,6 +115,10 @@ def last_symbols(runs, count):
 @pytest.mark.parametrize("averaging", ["none", "tail", "cesaro"])
 def test_gives_a_positive_distribution(name, averaging):
     fields, runs = case(name)
+    if name in NOT_AVERAGED and averaging != "none":
+        with pytest.raises(nextsym.InvalidRequest, match="every window"):
+            predicted(fields, runs, averaging=averaging)
+        return
     for data in (runs, [*runs, []], [[]], [runs[0][:1]]):
         answer = predicted(fields, data, averaging=averaging)
         assert answer.min() > 0
@@ -175,7 +187,9 @@ def test_a_dump_continues_alike_and_is_never_changed(name):
     assert figures(result, fields) == pytest.approx(expected, abs=1e-9)
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name not in SAMPLED + PARTLY_AVERAGED])
+@pytest.mark.parametrize(
+    "name", [name for name in MODELS if name not in SAMPLED + PARTLY_AVERAGED + NOT_AVERAGED]
+)
 @pytest.mark.parametrize("seed", range(3))
 def test_an_average_is_the_mean_of_its_windows(name, seed):
     fields, runs = case(name, seed)
@@ -214,7 +228,7 @@ def test_relabelling_symbols_relabels_the_answer(name):
 @every_model
 def test_progress_stays_in_range_and_can_cancel(name):
     fields, runs = case(name)
-    averaging = "none" if "period" in fields else "cesaro"
+    averaging = "none" if "period" in fields or name in NOT_AVERAGED else "cesaro"
     task = plan(request_for(fields)(sequence=runs[2], averaging=averaging, **fields))
     fractions = []
     task.run(tick=fractions.append)

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from nextsym.models.counts.backoff import Backoff
 from nextsym.models.counts.fading import Fading
 from nextsym.models.counts.tree import FixedOrder
 from nextsym.models.mixture import Part
+from nextsym.models.mixture.sleep import Sleep
 from nextsym.models.mixture.switching import Switching
 from tests import oracles
 from tests.oracles import GAP, MARKS, NEW_RUN
@@ -108,9 +110,11 @@ def test_switching(weight, joins_at, stretches, changes):
     orders = {"iid": 0, "second": 2, "first": 1}
     prior = {"iid": 3.0, "second": 0.5, "first": weight}
     parts = [Part(name, prior[name], FixedOrder(3, order, 0.5)) for name, order in orders.items()]
+    if joins_at is not None:
+        parts[-1] = replace(parts[-1], sleep=Sleep(joins_at))
     plain = {name: AddHalf(order) for name, order in orders.items()}
     oracle = oracles.Switching(plain, prior, None if joins_at is None else "first", joins_at)
-    state = assert_follows(Switching(parts, joins_at), oracle, regimes(*stretches), 3, 1e-9)
+    state = assert_follows(Switching(parts), oracle, regimes(*stretches), 3, 1e-9)
     assert [change for change, _ in oracle.changes] == changes
     weights = {name: oracle.weights.get(name, 0.0) for name in orders}
     assert state.components() == pytest.approx(weights, rel=1e-9, abs=0)

@@ -11,12 +11,12 @@ import pytest
 import nextsym
 from nextsym.schemas.kinds import KINDS
 
-PUBLIC = """AutoSpec ContextSpec Explanation Generation HmmSpec IidSpec InvalidRequest
-KnownHmmSpec KnownRealHmm Limits MarkovSpec OverLimit Prediction PredictionBatch
-Predictor RealExplanation RealGeneration RealPrediction RealPredictionBatch
-RealPredictor RealScore RealScoreBatch RenewalSpec RequestError Score ScoreBatch
-explain explain_real generate generate_real load predict predict_batch predict_real
-predict_real_batch score score_batch score_real score_real_batch"""
+PUBLIC = """AutoSpec ContextSpec Explanation Generation HmmSpec IidSpec InvalidRequest KnownHmmSpec
+KnownRealHmm LargeHmmSpec Limits MarkovSpec OverLimit Prediction PredictionBatch Predictor
+RealExplanation RealGeneration RealPrediction RealPredictionBatch RealPredictor RealScore
+RealScoreBatch RenewalSpec RequestError Score ScoreBatch explain explain_real generate generate_real
+load predict predict_batch predict_real predict_real_batch score score_batch score_real
+score_real_batch"""
 
 
 def test_the_public_names():

@@ -20,7 +20,7 @@ from nextsym.data.stream import Arrays, Floats, Integers, Shape, Stream
 
 F = TypeVar("F", bound=Blendable)
 
-Method: TypeAlias = Literal["closed_form", "exact", "sampled"]
+Method: TypeAlias = Literal["closed_form", "exact", "sampled", "fitted"]
 # Which of `State.absorb`, `State.advance` and `Windows` will do the work.
 Purpose: TypeAlias = Literal["predict", "score", "average"]
 

@@ -6,8 +6,10 @@ from nextsym.models.counts.backoff import Backoff
 from nextsym.models.counts.context import BACKOFF, SMALL_ALPHABET, context_parts, open_backoff
 from nextsym.models.counts.fading import Fading
 from nextsym.models.counts.tree import FixedOrder
+from nextsym.models.hmm.large import large_parts
 from nextsym.models.hmm.sampled import sampled_hmm
 from nextsym.models.mixture import Mixture, Part
+from nextsym.models.mixture.sleep import Sleep
 from nextsym.models.mixture.switching import Switching
 from nextsym.models.open import OpenModel
 from nextsym.models.renewal import renewal_model
@@ -57,9 +59,12 @@ def _with_hmm(
 ) -> Mixture[Forecast]:
     if alphabet_size > (_HMM_ALPHABET if averaged else _LATE_HMM_ALPHABET):
         return _Averaged(parts) if averaged else Switching(parts)
-    parts.append(Part("hmm", 1.0, sampled_hmm(None, alphabet_size, "adaptive", seed, light=True)))
     joins_at = 0 if alphabet_size <= _HMM_ALPHABET else _SIGHTINGS * alphabet_size
-    return _Averaged(parts) if averaged else Switching(parts, joins_at, is_fleet=alphabet_size == 2)
+    hmm = sampled_hmm(None, alphabet_size, "adaptive", seed, light=True)
+    parts.append(Part("hmm", 1.0, hmm, Sleep(joins_at)))
+    if averaged:
+        return _Averaged(parts)
+    return Switching(parts + large_parts(alphabet_size, seed), is_fleet=alphabet_size == 2)
 
 
 def _closed_form_parts(alphabet_size: int, averaged: bool) -> list[Part[Forecast]]:

@@ -7,6 +7,7 @@ from nextsym.core.contract import Model
 from nextsym.core.forecast import Forecast
 from nextsym.data.alphabet import Alphabet
 from nextsym.data.encoding import Encoding
+from nextsym.errors import InvalidRequest
 from nextsym.models.auto import auto_model, open_auto_model
 from nextsym.models.counts.context import context_model, open_context_model
 from nextsym.models.counts.markov import markov_model
@@ -14,6 +15,7 @@ from nextsym.models.gaussian import real_model
 from nextsym.models.hmm.approximation import MarkovApproximation
 from nextsym.models.hmm.exact import ExactHmm
 from nextsym.models.hmm.known import KnownHmm
+from nextsym.models.hmm.large import LargeHmm
 from nextsym.models.hmm.priors import row_priors
 from nextsym.models.hmm.sampled import sampled_hmm
 from nextsym.models.mixture import Mixture, Part
@@ -25,6 +27,7 @@ from nextsym.schemas.specs import (
     HmmSpec,
     IidSpec,
     KnownHmmSpec,
+    LargeHmmSpec,
     MarkovSpec,
     RealSpec,
     RenewalSpec,
@@ -62,7 +65,7 @@ def _open_model(spec: AutoSpec | ContextSpec, seed: int) -> Model[Forecast]:
 
 @lru_cache(maxsize=256)
 def _learning_model(
-    spec: IidSpec | MarkovSpec | HmmSpec | ContextSpec | AutoSpec | RealSpec,
+    spec: IidSpec | MarkovSpec | HmmSpec | LargeHmmSpec | ContextSpec | AutoSpec | RealSpec,
     size: int,
     seed: int,
     averaged: bool,
@@ -76,6 +79,11 @@ def _learning_model(
             return markov_model(size, spec.order, spec.prior)
         case HmmSpec():
             return _hmm(spec, size, seed)
+        case LargeHmmSpec():
+            if averaged:
+                cause = "`large_hmm` would have to be fitted again for every window."
+                raise InvalidRequest("averaging", cause, 'Use "none", or the model `hmm`.')
+            return LargeHmm(size, spec.states, spec.emissions == "single", seed)
         case ContextSpec():
             return context_model(size, spec.max_order, averaged)
         case AutoSpec():

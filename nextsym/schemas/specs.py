@@ -90,6 +90,23 @@ class HmmSpec(_Spec):
     )
 
 
+class LargeHmmSpec(_Spec):
+    """A hidden Markov model of many states, fitted by EM. It wants tens of thousands of symbols."""
+
+    type: Literal["large_hmm"] = "large_hmm"
+    emissions: Literal["single", "noisy"] = Field(
+        "single",
+        description="`single`: each state emits one symbol. `noisy`: each state may emit any.",
+    )
+    states: int = Field(
+        64,
+        ge=32,
+        le=256,
+        multiple_of=32,
+        description="How many hidden states: for each symbol with `single`, in all with `noisy`.",
+    )
+
+
 class RenewalSpec(_Spec):
     """Events separated by independent gaps, in a sequence of two symbols."""
 
@@ -154,8 +171,15 @@ class RealSpec(_Spec):
 
 
 SymbolSpec: TypeAlias = (
-    AutoSpec | IidSpec | MarkovSpec | HmmSpec | RenewalSpec | ContextSpec | KnownHmmSpec
+    AutoSpec
+    | IidSpec
+    | MarkovSpec
+    | HmmSpec
+    | LargeHmmSpec
+    | RenewalSpec
+    | ContextSpec
+    | KnownHmmSpec
 )
 AnySpec: TypeAlias = SymbolSpec | RealSpec
 Spec = Annotated[SymbolSpec, Field(discriminator="type")]
-SpecName: TypeAlias = Literal["auto", "iid", "markov", "hmm", "renewal", "context"]
+SpecName: TypeAlias = Literal["auto", "iid", "markov", "hmm", "large_hmm", "renewal", "context"]

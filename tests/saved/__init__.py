@@ -32,6 +32,7 @@ CASES = {
         _BITS,
         {"model": {"type": "hmm", "method": "markov_approximation", "order": 2}},
     ),
+    "large_hmm": (_VISITS, {"model": {"type": "large_hmm", "states": 32}}),
     "renewal": (_BITS, {"model": "renewal"}),
     "renewal-harmonic": (_BITS, {"model": {"type": "renewal", "method": "harmonic", "event": 0}}),
     "known_hmm": (_BITS, {"model": {"type": "known_hmm", **_KNOWN}, "alphabet": [1, 0]}),

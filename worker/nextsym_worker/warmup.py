@@ -20,6 +20,7 @@ _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (_LETTERS, {"type": "hmm", "states": 2, "method": "exact"}),
     (_LETTERS[:4], {"type": "hmm", "states": 3, "method": "exact"}),
     (_LETTERS, {"type": "hmm", "states": 2, "method": "sampled"}),
+    (_LETTERS, {"type": "large_hmm"}),
     (_BITS, {"type": "renewal"}),
     (_BITS, {"type": "renewal", "method": "harmonic"}),
     (_LETTERS, {"type": "context"}),
@@ -41,11 +42,12 @@ def _requests() -> Iterator[tuple[str, dict[str, Any]]]:
             "ends": False,
         }
         yield "predict_batch", {**batch, "alphabet": data["alphabet"]}
-        if model["type"] != "known_hmm":
+        if model["type"] not in ("known_hmm", "large_hmm"):
             yield "predict", {**data, "averaging": "cesaro"}
     for kind in ("predict_batch", "score_batch"):  # with an open alphabet, and runs that end
         yield kind, {"history": [_LETTERS] * 20, "sequences": [_LETTERS, "z"], "ends": True}
     yield "score", {"history": [_LETTERS] * 20, "sequence": "az", "ends": True, "keep": True}
+    yield "score_batch", {"history": [_LETTERS] * 500, "sequences": [_LETTERS]}  # with a blend
     nml = {"type": "renewal", "method": "nml"}
     yield "predict", {"sequence": _BITS, "model": nml, "averaging": "cesaro"}
     yield "predict_real", {"sequence": _REALS, "states": 2, "averaging": "cesaro"}

@@ -137,7 +137,7 @@ class MixtureState(Reviewing[F]):
             yield span, equal_portions(piece_tick, len(self.running))
             done += size
             self.position += size
-            if self.mixture.suspension and self.reviewing:
+            if self.mixture.keeps_tape and self.reviewing:
                 self.tape = self.tape.extended(stream[span])
             if done == review:
                 self.reviewed_at = self.position

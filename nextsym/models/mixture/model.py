@@ -12,6 +12,7 @@ from nextsym.core.contract import (
     Averageable,
     Cost,
     F,
+    Method,
     Purpose,
     State,
     Windows,
@@ -24,6 +25,12 @@ from nextsym.models.mixture.suspension import Suspension
 from nextsym.models.mixture.upkeep import is_long
 
 _SECONDS_PER_TERM = 2e-8
+_METHODS: tuple[Method, ...] = (
+    "sampled",
+    "fitted",
+    "exact",
+    "closed_form",
+)  # the least exact first
 
 
 class Mixture(Parts[F], Averageable[F]):
@@ -35,8 +42,7 @@ class Mixture(Parts[F], Averageable[F]):
         self.longest_stretch = max(part.model.longest_stretch for part in parts)
         self.cheaper = parts[0].model.cheaper
         methods = {part.model.method for part in parts}
-        if methods != {"closed_form"}:
-            self.method = "sampled" if "sampled" in methods else "exact"
+        self.method = next(method for method in _METHODS if method in methods)
 
     def start(self) -> MixtureState[F]:
         return self._state_of([part.model.start() for part in self.parts])

@@ -10,6 +10,7 @@ import numpy as np
 
 from nextsym.core.contract import F, Model
 from nextsym.data.stream import Floats
+from nextsym.models.mixture.sleep import Sleep
 from nextsym.models.mixture.suspension import Mask, Suspension
 from nextsym.models.mixture.weights import normalised
 
@@ -21,6 +22,7 @@ class Part(Generic[F]):
     name: str
     weight: float
     model: Model[F]
+    sleep: Sleep | None = None  # for a costly part of a switching mixture
 
 
 class Parts(Generic[F]):
@@ -29,6 +31,7 @@ class Parts(Generic[F]):
     def __init__(self, parts: Sequence[Part[F]], suspension: Suspension | None) -> None:
         self.parts = tuple(parts)
         self.suspension = suspension
+        self.keeps_tape = suspension is not None  # for parts to catch up on
         total = sum(part.weight for part in parts)
         self.log_prior = np.array([log(part.weight / total) for part in parts])
         self.window_block = min(part.model.window_block for part in parts)

@@ -146,7 +146,7 @@ def _noise(layout: Layout, pairs: Pairs, generator: np.random.Generator) -> Coun
     else:
         # Near even moves EM is slow to find anything, so each state starts with a few likely ones.
         emitted *= 1000 * pairs.shares[:, None]
-        moves = 100 * (moves**30 * 31 / states + np.eye(states, dtype=np.float32) / 10)
+        moves[...] = 100 * (moves**30 * 31 / states + np.eye(states) / 10)
     moves[0] = 0
     counts = Counts(
         _aligned(emitted.reshape(rows, groups, WIDTH)),

@@ -52,6 +52,7 @@ def _is_fresh(previous: int, position: int) -> bool:
 class LargeHmm(Model[Forecast]):
     """With `clones` each symbol has so many states, which emit nothing else."""
 
+    method = "fitted"
     cheaper = "Fewer `states` cost less."
 
     def __init__(self, symbols: int, states: int, clones: bool, seed: int) -> None:
