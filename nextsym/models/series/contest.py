@@ -116,7 +116,7 @@ class _State(State[RealForecast]):
 
     def _review(self, tick: Tick) -> None:
         position = self.series.position
-        self.review = 1 << position.bit_length()
+        self.review = 2 * position
         if self.hidden:
             self.hidden = self.hidden if self.trust[2] > 0 else None
         elif self._tried(self.model.scout.start(), tick)[2] > _ENOUGH:

@@ -116,8 +116,8 @@ def _lags(count: int) -> list[Term]:
 
 
 def _regressions() -> Iterator[_Forecaster]:
-    # The distance from the mean can be vast, so a coefficient that wandered would swamp a horizon.
-    to_mean, error = (DISTANCE, 0.002, -0.3, 0.2, 0.0), _term(ERROR, 0, 0.0, 0.2)
+    # The distance from the mean can be vast, so its coefficient must wander less than others.
+    to_mean, error = (DISTANCE, 0.002, -0.3, 0.2, 3e-6), _term(ERROR, 0, 0.0, 0.2)
     options = [[to_mean, *_lags(count)] for count in (0, 1, 3, 9)]
     options += [_lags(1), _lags(3), [error, *_lags(1)], [to_mean, error, *_lags(1)]]
     for terms in options:
