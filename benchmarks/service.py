@@ -19,7 +19,7 @@ from fastapi import FastAPI
 
 from benchmarks.harness import Targets, print_table
 from tests.processes import Cluster, Process, eventually, free_port
-from tests.service.requests import SHORT, assert_right, bits, long_job, quick_job
+from tests.service.requests import EXACT, SHORT, assert_right, bits, long_job
 
 empty = FastAPI()
 
@@ -111,39 +111,45 @@ def scaling(cluster, targets):
 
 
 def prefix(cluster, targets):
-    cache = cluster.redis()
-    settings = {"redis_url": cluster.redis().url, "cache_url": cache.url}
-    server, first = cluster.server(**settings).ready(), cluster.worker(**settings).ready()
+    """Appends after n = 400 on fresh services. The table moves only after the first twenty."""
+    rows = []
+    for mode, start in (
+        ("embedded", lambda: cluster.server().ready()),
+        ("worker", cluster.on_redis),
+    ):
+        server = start()
+        runs_jobs, sequence = getattr(server, "worker", server), bits(450, 0)
 
-    def timed(seed, length, cached):
-        request = quick_job(seed, 402)
-        request["sequence"] = request["sequence"][:length]
-        stored = set(cache.client.keys("*:value:prefix:*"))
-        began = time.perf_counter()
-        result = server.result(request)
-        seconds = time.perf_counter() - began
-        eventually(lambda: set(cache.client.keys("*:value:prefix:*")) - stored)
-        assert result["cached_symbols"] == cached
-        assert_right(result, request)
-        return seconds
+        def timed(sequence, cached, server=server):
+            request = {"sequence": sequence, "model": EXACT}
+            began = time.perf_counter()
+            result = server.result(request)
+            seconds = time.perf_counter() - began
+            assert result["cached_symbols"] == cached
+            return 1e3 * seconds, result, request
 
-    pairs = [(timed(seed, 400, 0), timed(seed, 401, 400)) for seed in range(9)]
-    cold, warm = map(statistics.median, zip(*pairs, strict=True))
-    first.terminate()
-    second = cluster.worker(**settings).ready()
-    first.popen.wait()
-    shared = statistics.median(timed(seed, 402, 401) for seed in range(9))
-    own, others = ([e["seconds"] for e in w.events("job ended")] for w in (first, second))
-    rows = [
-        ("nowhere", cold, own[::2]),
-        ("the worker's memory", warm, own[1::2]),
-        ("Redis, in a second worker", shared, others),
-    ]
-    print_table(
-        ("exact HMM at n = 400, prefix from", "request, ms", "of which the job, ms"),
-        [(name, 1e3 * whole, 1e3 * statistics.median(jobs)) for name, whole, jobs in rows],
-    )
-    targets.at_least("one more symbol after n = 400, times faster than cold", cold / warm, 5)
+        timed(sequence[:400], 0)
+        steps, memory = [], [runs_jobs.memory_bytes()]
+        for end in range(401, 451):
+            steps.append(timed(sequence[:end], end - 1))
+            memory.append(runs_jobs.memory_bytes())
+        for _, result, request in (steps[19], steps[-1]):
+            assert_right(result, request)
+        # Cold at its best: once the cache is full, each table takes the memory of an earlier one.
+        colds = [timed(bits(410, seed), 0)[0] for seed in range(1, 22)]
+        cold, times = statistics.median(colds[-9:]), [step[0] for step in steps]
+        median, longest = statistics.median(times[:20]), max(times[:20])
+        growth = (max(memory[:21]) - memory[0]) / 1e6
+        rows.append((mode, cold, times[0], median, longest, growth, max(times)))
+        targets.at_least(
+            f"twenty appends, median: times faster than cold, {mode}", cold / median, 5
+        )
+        targets.at_most(f"twenty appends, slowest over cold, {mode}", longest / cold, 1)
+        targets.at_most(f"twenty appends, growth over a table's 90 MB, {mode}", growth / 90, 0.5)
+        for process in {server, runs_jobs}:
+            process.kill()
+    header = ("mode", "cold at 410, ms", "first append", "median of 20", "slowest of 20")
+    print_table((*header, "growth over 20, MB", "slowest of 50, ms"), rows)
 
 
 def recovery(cluster, targets):

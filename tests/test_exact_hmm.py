@@ -9,7 +9,7 @@ from scipy.special import betaln, gammaln, logsumexp
 
 from nextsym.data.stream import BREAK, MISSING, Shape
 from nextsym.errors import OverLimit
-from nextsym.models.hmm.exact import ExactHmm
+from nextsym.models.hmm.exact import ExactHmm, sparse
 from nextsym.models.hmm.priors import RowPrior
 
 LAPLACE = (RowPrior("laplace", 1.0, 1.0, 0.0, 1.0),)
@@ -113,11 +113,11 @@ def test_the_two_tables_agree_beyond_enumeration(alphabet_size, length):
     # A run of one missing symbol carries no information, but its break calls for the sparse table.
     codes = np.random.default_rng(0).integers(0, alphabet_size, length).astype(np.int32)
     model = ExactHmm(2, alphabet_size, MIXED)
-    dense, sparse = model.start(), model.start()
+    dense, other = model.start(), model.start()
     evidence = dense.absorb(codes[:7]) + dense.absorb(codes[7:])
     prefixed = np.concatenate([np.array([MISSING, BREAK], np.int32), codes])
-    assert sparse.absorb(prefixed) == pytest.approx(evidence, abs=1e-10)
-    assert sparse.predict().rows == pytest.approx(dense.predict().rows, abs=1e-12)
+    assert other.absorb(prefixed) == pytest.approx(evidence, abs=1e-10)
+    assert other.predict().rows == pytest.approx(dense.predict().rows, abs=1e-12)
     assert model.windows(codes).grow(0)[0, -1] == pytest.approx(evidence, abs=1e-10)
 
 
@@ -175,3 +175,33 @@ def test_progress_only_moves_forward(states, length):
         assert len(fractions) > 3
         assert 0 <= fractions[0] < fractions[-1] <= 1
         assert np.diff(fractions).min() >= -1e-12
+
+
+@pytest.mark.parametrize(
+    ("chances", "length"), [([0.5, 0.5], 170), ([0.9, 0.1], 330), ([0.5, 0.4, 0.05, 0.05], 66)]
+)
+def test_steps_from_a_shared_table_equal_learning_at_once(chances, length):
+    codes = np.random.default_rng(2).choice(len(chances), length + 30, p=chances).astype(np.int32)
+    codes[length + 3], codes[length + 9] = MISSING, len(chances)  # each opens a slot
+    model = ExactHmm(2, len(chances) + 1, MIXED)
+    state, steps_in_a_tail = model.start(), 0
+    state.absorb(codes[:length])
+    for end in range(length + 1, len(codes) + 1):
+        arrays = frozen(state.dump())
+        state, cold = model.load(arrays), model.start()
+        (state.absorb if end % 2 else state.advance)(codes[end - 1 : end])
+        steps_in_a_tail += state.dump()["cells"] is arrays["cells"]
+        cold.absorb(codes[:end])
+        assert state.reading.tolist() == cold.reading.tolist()
+    assert 20 <= steps_in_a_tail < 30
+
+
+def test_a_sparse_table_is_read_in_pieces_between_ticks(monkeypatch):
+    model, codes = ExactHmm(3, 2, MIXED), np.array([0, 1, 1, 0, BREAK, 1, 0, 0], np.int32)
+    state, fractions = model.start(), []
+    state.absorb(codes)
+    monkeypatch.setattr(sparse, "_TICK_WORK", 100)
+    reading = state.table.read(model.tabulated, False, fractions.append)
+    assert sum(f < 0.5 for f in fractions) > 3 and sum(f > 0.5 for f in fractions) > 3
+    assert reading == pytest.approx(state.reading, abs=1e-12)
+    assert reading[0] == pytest.approx(truth(codes.tolist(), model)[0], abs=1e-12)

@@ -202,7 +202,7 @@ def test_a_cached_prefix_gives_the_same_answer():
         def longest(self, family, stream):
             return self.get(family)
 
-        def put(self, family, stream, arrays):
+        def put(self, family, stream, arrays, seconds):
             self[family] = (len(stream), arrays)
 
     values, cache = regimes(90)[0].tolist(), Cache()

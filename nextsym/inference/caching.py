@@ -17,7 +17,9 @@ class PrefixCache(Protocol):
         """The longest stored prefix of the stream, itself included: its length and its state."""
         ...
 
-    def put(self, family: bytes, stream: Stream, arrays: Arrays) -> None: ...
+    def put(self, family: bytes, stream: Stream, arrays: Arrays, seconds: float) -> None:
+        """Offer a state that would take about so long to learn from nothing."""
+        ...
 
 
 def digest(*parts: str | Stream) -> bytes:

@@ -24,6 +24,7 @@ from nextsym.schemas.requests import DataRequest
 from nextsym.schemas.results import Answer
 
 _DATA_FIELDS = {"sequence", "sequences", "history", "alphabet", "model"}
+_CHECKPOINT_SECONDS = 0.01  # less work is not worth a second entry in the cache
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,14 +160,36 @@ class Task(ABC, Generic[E]):
             learned, tick = after.under(setup, portion(tick, 0, 0.9)), portion(tick, 0.9, 1)
         else:
             learned = Learned.start(setup)
+        if cache is not None and self._is_checkpoint(
+            history := self.data.sequence.start, done, stop
+        ):
+            middle = (history - done) / (stop - done)
+            self._absorb(learned, done, history, cache, portion(tick, 0, middle))
+            done, tick = history, portion(tick, middle, 1)
         if done < stop:
-            try:
-                learned.absorb(stream[done:], tick)
-            except BadObservation as error:
-                raise self._refusal(error, done) from None
-            if cache is not None:
-                cache.put(self._family, stream, learned.arrays())
+            self._absorb(learned, done, stop, cache, tick)
         return learned, cached
+
+    def _is_checkpoint(self, history: int, done: int, stop: int) -> bool:
+        """Whether the history, which other sequences may follow, is most of much work."""
+        return history < stop < 2 * history - done and self.cost.seconds > _CHECKPOINT_SECONDS
+
+    def _absorb(
+        self, learned: Learned, start: int, stop: int, cache: PrefixCache | None, tick: Tick
+    ) -> None:
+        try:
+            learned.absorb(self.stream[start:stop], tick)
+        except BadObservation as error:
+            raise self._refusal(error, start) from None
+        if cache is not None:
+            self._offer(cache, learned, stop)
+
+    def _offer(self, cache: PrefixCache, learned: Learned, stop: int) -> None:
+        stream, shape = self.stream[:stop], self.shape
+        if stop < len(self.stream):
+            shape = Shape.of(stream, self.setup.encoding.size)
+        seconds = self._whole_cost(shape, "predict").seconds
+        cache.put(self._family, stream, learned.arrays(), seconds)
 
     def _observations_before(self, position: int) -> int:
         return int(np.count_nonzero(marks(self.stream[:position]) != BREAK))

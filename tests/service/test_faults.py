@@ -128,7 +128,8 @@ def own(module_cluster):
 
 def cached_prefix(own, seed):
     """A request one symbol longer than a prefix that is now in Redis."""
-    request, listed = quick_job(seed), set(own.cache.client.keys("*:value:lengths:*"))
+    request = quick_job(seed) | {"model": "hmm"}  # quicker to fetch than to learn
+    listed = set(own.cache.client.keys("*:value:lengths:*"))
     own.result(request)
     eventually(lambda: set(own.cache.client.keys("*:value:lengths:*")) - listed)
     return request, request | {"sequence": request["sequence"] + "1"}

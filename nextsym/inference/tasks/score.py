@@ -44,7 +44,7 @@ class _ScoreTask(Task[E]):
         except BadObservation as error:
             raise self._refusal(error, first) from None
         if cache is not None and first < len(self.stream):
-            cache.put(self._family, self.stream, learned.arrays())
+            self._offer(cache, learned, len(self.stream))
         return result, learned
 
     def _advance(self, learned: Learned, tick: Tick) -> tuple[Floats, Floats | None]:

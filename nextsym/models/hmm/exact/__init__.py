@@ -8,6 +8,8 @@ every window in one pass.
 
     model     the state and the windows, on either kind of table
     dense     two states and one run: an array with no keys
+    layout    where its rows lie
+    sweeps    stepping and reading them
     sparse    everything else
     reading   from a table to the evidence and the prediction
     cost      time, memory and the range of float64

@@ -8,7 +8,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from nextsym.core.bounds import Bound, hmm_bound
-from nextsym.core.contract import Averageable, Cost, Purpose, State, Tick, Windows, no_tick
+from nextsym.core.contract import Averageable, Cost, Purpose, State, Tick, Windows, no_tick, portion
 from nextsym.core.forecast import Forecast
 from nextsym.data.stream import BREAK, MISSING, Arrays, Codes, Floats, Shape, Stream
 from nextsym.errors import OverLimit
@@ -117,8 +117,8 @@ class ExactState(State[Forecast]):
         if not len(stream):
             return 0.0
         slots = self._admit(stream, tick)
-        self.table = self.table.extended(slots, tick)
-        earlier, self.reading = self.reading, self.table.read(self.model.tabulated, False)
+        self.table, earlier = self.table.extended(slots, portion(tick, 0, 0.9)), self.reading
+        self.reading = self.table.read(self.model.tabulated, False, portion(tick, 0.9, 1))
         return float(self.reading[0] - earlier[0])
 
     def _admit(self, stream: Stream, tick: Tick) -> Indices:

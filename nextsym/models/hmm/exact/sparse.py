@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextsym.core.compilation import kernel
-from nextsym.core.contract import Tick, portion
+from nextsym.core.contract import Tick, no_tick, portion, spans
 from nextsym.data.stream import BREAK, Arrays, Floats
 from nextsym.models.hmm.exact.reading import CELL, DIAGONAL, ROW, Counts, Indices, Priors, fold
 
@@ -25,6 +25,7 @@ _USED, _HEAD, _COUNTS = range(3)
 _BY_HEAD, _NO_COUNT = -1, -2
 # Work between ticks, in cells or in entries of records.
 _TICK_WORK = 4_000_000
+_TICK_GROUPS = 1 << 15
 
 Numbers = NDArray[np.int32]
 
@@ -50,8 +51,9 @@ class SparseTable:
 
     @classmethod
     def load(cls, states: int, between_runs: bool, arrays: Arrays) -> "SparseTable":
-        # Copies cost far less than a step, and spare compiling each kernel for read-only arrays.
-        groups, chains, starts, cell_chains, cell_paths = (arrays[name].copy() for name in _STORED)
+        # Copying read-only arrays costs far less than a step, and spares compiling for them.
+        stored = (np.require(arrays[name], requirements="W") for name in _STORED)
+        groups, chains, starts, cell_chains, cell_paths = stored
         return cls(states, between_runs, groups, chains, starts, cell_chains, cell_paths)
 
     def dump(self) -> Arrays:
@@ -70,16 +72,28 @@ class SparseTable:
         table = replace(self, groups=self._groups_with_room(slots.max()))
         readings = []
         for slot, step_tick in zip(slots.tolist(), _step_ticks(len(slots), tick), strict=True):
-            table = table._step(slot, step_tick)
-            readings.append(table.read(priors, backward))
+            table = table._step(slot, portion(step_tick, 0, 0.5))
+            readings.append(table.read(priors, backward, portion(step_tick, 0.5, 1)))
         return table, np.array(readings)
 
-    def read(self, priors: Priors, backward: bool) -> Floats:
-        uniform = self.break_first if backward else self.between_runs
-        onward = _chain_weights(self.chains, self.states, priors, backward, uniform)
-        reach = _reach(self.starts, self.cell_chains, self.cell_paths, onward)
-        emitted = self.groups[:, _COUNTS:].reshape(len(self.groups), -1, self.states)
-        return fold(np.ascontiguousarray(emitted.T), reach, len(emitted), priors)
+    def read(self, priors: Priors, backward: bool, tick: Tick = no_tick) -> Floats:
+        uniform, states = self.break_first if backward else self.between_runs, self.states
+        kinds = len(priors.transition)
+        onward = np.empty((len(self.chains), kinds, states))
+        batch = max(1, _TICK_WORK // (kinds * self.chains.shape[1]))
+        for span, _ in spans(len(self.chains), batch, portion(tick, 0, 0.5)):
+            onward[span] = _chain_weights(self.chains[span], states, priors, backward, uniform)
+        # Pieces are cut by groups and cells alone, so that equal tables round alike.
+        cells, readings, first = max(1, _TICK_WORK // kinds), [], 0
+        while first < len(self.groups):
+            tick(0.5 + 0.5 * first / len(self.groups))
+            last = min(first + _TICK_GROUPS, len(self.groups))
+            last = first + int(self.starts[first:last].searchsorted(self.starts[first] + cells))
+            reach = _reach(self.starts[first : last + 1], self.cell_chains, self.cell_paths, onward)
+            emitted = self.groups[first:last, _COUNTS:].reshape(last - first, -1, states)
+            readings.append(fold(np.ascontiguousarray(emitted.T), reach, last - first, priors))
+            first = last
+        return _joined(readings)
 
     def _groups_with_room(self, slot: int) -> Counts:
         width = _COUNTS + (slot + 1) * self.states
@@ -118,6 +132,18 @@ class SparseTable:
 
 
 _STORED = ("groups", "chains", "starts", "cell_chains", "cell_paths")
+
+
+def _joined(readings: list[Floats]) -> Floats:
+    """The reading of a table from those of its pieces, of which some may have underflowed."""
+    if len(readings) == 1:
+        return readings[0]
+    pieces = np.array([reading for reading in readings if np.isfinite(reading).all()])
+    largest = pieces[:, 0].max()
+    shares = np.exp(pieces[:, 0] - largest)
+    total = shares.sum()
+    rest = (shares[:, None] * pieces[:, 1:]).sum(axis=0) / total
+    return np.concatenate([[largest + np.log(total)], rest])
 
 
 def _step_ticks(steps: int, tick: Tick) -> list[Tick]:
