@@ -76,6 +76,7 @@ class ModelFlags:
     start: Annotated[str | None, _model_option("known_hmm: a JSON list.")] = None
     transition: Annotated[str | None, _model_option("known_hmm: a JSON list of rows.")] = None
     emission: Annotated[str | None, _model_option("known_hmm: a JSON list of rows.")] = None
+    period: Annotated[int | None, _model_option("Real values: the steps in a season.")] = None
     variance: Annotated[str | None, _model_option("Real values: learned (default) or unit.")] = None
 
 
