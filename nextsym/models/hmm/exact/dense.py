@@ -47,7 +47,7 @@ class DenseTable:
     slots: Indices  # everything fed so far
     cells: Floats  # before the tail
     layout: Layout  # of the cells
-    ahead: Layout | None = None  # of the table after the tail, if there is one
+    ahead: Layout | None = None  # of the table after the tail, where that is known already
 
     @classmethod
     def empty(cls) -> "DenseTable":
@@ -58,9 +58,7 @@ class DenseTable:
 
     @classmethod
     def load(cls, slots: Indices, arrays: Arrays) -> "DenseTable":
-        swept = int(arrays["swept"][0])
-        ahead = lay_out(slots) if swept < len(slots) else None
-        return cls(slots, arrays["cells"], lay_out(slots[:swept]), ahead)
+        return cls(slots, arrays["cells"], lay_out(slots[: arrays["swept"][0]]))
 
     def dump(self) -> Arrays:
         return {"cells": self.cells, "swept": np.array([self._swept])}
@@ -94,11 +92,12 @@ class DenseTable:
     def read(self, priors: Priors, backward: bool, tick: Tick = no_tick) -> Floats:
         time = len(self.slots)
         chain = sweeps.chain_probabilities(priors.transition, time)
-        if self.ahead is None:
+        if time == self._swept:
             return sweeps.read(self.cells, self.layout, time, chain, priors, backward)
-        layout = in_rings(self.ahead, time - self._swept)
+        ahead = self.ahead or lay_out(self.slots)
+        layout = in_rings(ahead, time - self._swept)
         rings, tally = room_for(layout), sweeps.empty_tally(layout, time, len(chain))
-        for finished, rows in _pieces(self.ahead):
+        for finished, rows in _pieces(ahead):
             tick(finished)
             sweeps.read_ahead(*self._source, rings, layout, chain, backward, rows, tally)
         return sweeps.folded(tally, priors)
