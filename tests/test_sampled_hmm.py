@@ -189,4 +189,4 @@ def test_ticks_inside_a_refresh():
 def test_the_estimate_grows_about_linearly():
     model = sampled_hmm(None, 4, "adaptive", 0)
     short, long = (model.cost(Shape(np.ones(4), n, 0, 0), "score") for n in (10**5, 10**6))
-    assert 3 < long.seconds / short.seconds < 11
+    assert 2 < long.seconds / short.seconds < 11

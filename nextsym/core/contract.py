@@ -25,7 +25,7 @@ Method: TypeAlias = Literal["closed_form", "exact", "sampled", "fitted"]
 Purpose: TypeAlias = Literal["predict", "score", "average"]
 
 # Called at least every 0.2 s with the finished fraction of the current call. It cancels the work
-# by raising, after which the state is unusable.
+# by raising, after which the state is unusable. Threads that share the work may each call it.
 Tick: TypeAlias = Callable[[float], None]
 
 NO_SHIFT = np.zeros(1)

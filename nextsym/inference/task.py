@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic
 import numpy as np
 
 from nextsym.core.contract import BadObservation, Cost, Purpose, Tick, no_tick, portion
+from nextsym.core.threads import computing, in_turn
 from nextsym.data.runs import Runs
 from nextsym.data.stream import BREAK, Shape, Stream, marks
 from nextsym.data.variety import variety
@@ -25,6 +26,7 @@ from nextsym.schemas.results import Answer
 
 _DATA_FIELDS = {"sequence", "sequences", "history", "alphabet", "model"}
 _CHECKPOINT_SECONDS = 0.01  # less work is not worth a second entry in the cache
+_INSTANT_SECONDS = 1e-3  # such work is not worth counting, or sharing among threads
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,8 +99,15 @@ class Task(ABC, Generic[E]):
         details += f" {self._draw_seed()} {json.dumps(setup.encoding.described())}"
         return digest(details, options, setup.spec.model_dump_json(), self.stream.reshape(-1))
 
-    def run(self, cache: PrefixCache | None = None, tick: Tick = no_tick) -> Outcome:
-        result, learned = self._run(None if self.after else cache, tick)
+    def run(
+        self, cache: PrefixCache | None = None, tick: Tick = no_tick, threads: int | None = None
+    ) -> Outcome:
+        cache = None if self.after else cache
+        if self.cost.seconds < _INSTANT_SECONDS:
+            result, learned = self._run(cache, tick)
+        else:
+            with computing(threads):
+                result, learned = self._run(cache, in_turn(tick))
         if learned:
             learned.shape = self.shape
         return Outcome(result, learned)

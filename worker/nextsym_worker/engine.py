@@ -3,12 +3,12 @@
 API processes and workers run the same engine. All of it blocks, except where it says otherwise.
 """
 
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from nextsym.core.contract import Tick, portion
+from nextsym.core.threads import computing, processor_seconds
 from nextsym.errors import InvalidRequest
 from nextsym.inference.caching import digest
 from nextsym.inference.planner import plan
@@ -107,6 +107,10 @@ class Engine:
 
     def attempt(self, submission: Submission, work: Work | None = None) -> Done | Estimate:
         """The result if it is cheap or cached, and otherwise what a job would need."""
+        with computing(self._settings.job_threads):
+            return self._attempt(submission, work)
+
+    def _attempt(self, submission: Submission, work: Work | None) -> Done | Estimate:
         watch = Watch(_OVERRUN_SECONDS, NeedsJob(_OVERRUN_SECONDS, 0))
         try:
             if submission.target:
@@ -124,16 +128,20 @@ class Engine:
         watch = Watch(self._settings.job_timeout_seconds, self._timed_out(), job_id)
         self._watches[job_id] = watch
         try:
-            if submission.target:
-                return self._changes.apply(submission, watch)
-            work = self._plan(submission, watch)
-            if done := self._recall(work):
-                return done
-            result, cache = self._compute(work, watch)
-            self._remember(work, result)
-            return Done(as_json(result), cache)
+            with computing(self._settings.job_threads):
+                return self._run(submission, watch)
         finally:
             self._watches.pop(job_id, None)
+
+    def _run(self, submission: Submission, watch: Watch) -> Done:
+        if submission.target:
+            return self._changes.apply(submission, watch)
+        work = self._plan(submission, watch)
+        if done := self._recall(work):
+            return done
+        result, cache = self._compute(work, watch)
+        self._remember(work, result)
+        return Done(as_json(result), cache)
 
     def progress(self, job_id: str) -> float:
         watch = self._watches.get(job_id)
@@ -170,13 +178,13 @@ class Engine:
         return Work(submission, task, None, model.head)
 
     def _compute(self, work: Work, tick: Tick) -> tuple[Answer, str]:
-        task, caller, began = work.task, work.submission.caller, time.thread_time()
+        task, caller, began = work.task, work.submission.caller, processor_seconds()
         prefixes = Prefixes(self._levels, caller)
         outcome = task.run(prefixes, tick)
         result = work.stamped(outcome.result)
         if task.keeps:
             assert outcome.learned
-            seconds = time.thread_time() - began
+            seconds = processor_seconds() - began
             state_id = self._states.keep(caller, outcome.learned, work.parent, task.stream, seconds)
             result = result.model_copy(update={"state_id": state_id})
         return result, "unused" if task.after else "prefix" if prefixes.found else "miss"

@@ -1,6 +1,5 @@
 """Every setting, each read from the variable NEXTSYM_ and its name in capitals."""
 
-import os
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -20,6 +19,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from nextsym.core.threads import usable_cores
 from nextsym.limits import DEFAULT_LIMITS, Limits
 
 MIB, GIB = 1 << 20, 1 << 30
@@ -78,7 +78,7 @@ class Settings(BaseSettings):
     inline_seconds: float = Field(0.05, ge=0)
     short_job_seconds: PositiveFloat = 5.0
     job_timeout_seconds: PositiveFloat = 3 * DEFAULT_LIMITS.seconds
-    job_threads: PositiveInt = os.cpu_count() or 1
+    job_threads: PositiveInt = usable_cores()
     worker_bytes: Bytes = 5 * GIB
     lease_seconds: float = Field(10.0, ge=1)
     shutdown_seconds: int = Field(20, ge=0)

@@ -2,13 +2,13 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
 
 from nextsym.core.contract import BadObservation, Cost, Tick, portion, spans
 from nextsym.core.forecast import standard_errors
+from nextsym.core.threads import side_by_side
 from nextsym.data.runs import SymbolRuns
 from nextsym.data.stream import Shape
 from nextsym.errors import InvalidRequest
@@ -25,8 +25,9 @@ from nextsym.schemas.batches import PredictionBatch, ScoreBatch
 from nextsym.schemas.requests import ROLLOUTS, PredictBatchRequest, ScoreBatchRequest
 from nextsym.schemas.results import Answer
 
-# A part of a group holds at most so many sequences, and so many probabilities in a forecast.
-_PART_SEQUENCES, _PART_CELLS = 4096, 1 << 18
+# A part of a group holds at most so many sequences, symbols and probabilities in a forecast.
+_PART_SEQUENCES, _PART_SYMBOLS, _PART_CELLS = 1024, 1 << 15, 1 << 17
+_PARTS_AT_ONCE = 4  # which bounds the memory. Further threads go to a mixture's parts.
 _SHARED_ROLLOUTS, _LEAST_ROLLOUTS = 50_000, 16
 _ENTRY_NUMBERS = 30  # what an entry costs to build, in listed numbers
 
@@ -75,11 +76,11 @@ class _BatchTask(SymbolTask):
         share = self._learning_cost(self.shape, "predict").seconds / max(self.cost.seconds, 1e-9)
         history, cached = self._learn(len(self.stream), cache, portion(tick, 0, min(share, 1)))
         unknown, results = self.batch.unknown_symbols.tolist(), [Fields()] * self.batch.count
-        for learned, group, part_tick in self._parts(history, portion(tick, min(share, 1), 1)):
-            try:
-                entries = self._entries(learned, group, part_tick)
-            except BadObservation as error:
-                raise self._refusal_in(group, error) from None
+        done, count, tick = 0, self.batch.count, portion(tick, min(share, 1), 1)
+        for group in self.batch.groups:
+            start, done = done, done + len(group.members)
+            learned = history.under(group.setup, portion(tick, start / count, start / count))
+            entries = self._in_parts(learned, group, portion(tick, start / count, done / count))
             for member, entry in zip(group.members.tolist(), entries, strict=True):
                 entry["unknown_symbols"], results[member] = unknown[member], entry
         common = self._common_fields(history, cached) | self._shared_fields()
@@ -89,15 +90,24 @@ class _BatchTask(SymbolTask):
     def _shared_fields(self) -> Fields:
         return {}
 
-    def _parts(self, history: Learned, tick: Tick) -> Iterator[tuple[Learned, Group, Tick]]:
-        done, count = 0, self.batch.count
-        for group in self.batch.groups:
-            size, at = len(group.members), done / count
-            learned = history.under(group.setup, portion(tick, at, at))
-            most = min(max(_PART_CELLS // self._cells(group), 1), _PART_SEQUENCES)
-            for span, span_tick in spans(size, most, portion(tick, at, (done + size) / count)):
-                yield learned, group.part(span), span_tick
-            done += size
+    def _in_parts(self, learned: Learned, group: Group, tick: Tick) -> list[Fields]:
+        def entries(start: int, part_tick: Tick) -> list[Fields]:
+            part = group.part(slice(start, min(start + most, size)))
+            try:
+                found = self._entries(learned, part, part_tick)
+            except BadObservation as error:
+                raise self._refusal_in(part, error) from None
+            part_tick(1.0)
+            return found
+
+        size = len(group.members)
+        by_length = _PART_SYMBOLS * size // max(len(group.stream), 1)
+        most = max(min(_PART_CELLS // self._cells(group), by_length, _PART_SEQUENCES), 1)
+        starts = range(0, size, most)
+        # Horizons are mostly Python, which threads would only take turns at.
+        at_once = 1 if getattr(self.request, "horizon", None) else _PARTS_AT_ONCE
+        parts = side_by_side(entries, starts, tick, are_long=True, most=at_once)
+        return [entry for part in parts for entry in part]
 
     def _cells(self, group: Group) -> int:
         return 1
@@ -158,7 +168,8 @@ class PredictBatchTask(_BatchTask):
 
     def estimate(self, shape: Shape) -> Cost:
         count = self.batch.count
-        cost = super().estimate(shape) + Cost(2e-8 * count * self.size, 400 * _PART_CELLS, 0)
+        cells = min(count * self.size, _PARTS_AT_ONCE * max(_PART_CELLS, self.size))
+        cost = super().estimate(shape) + Cost(2e-8 * count * self.size, 400 * cells, 0)
         if steps := self.request.horizon:
             each = self._horizon_cost(shape, steps, self.rollouts)
             cost += Cost(count * each.seconds, each.bytes, 0)

@@ -7,10 +7,10 @@ from nextsym.core.contract import (
     F,
     Tick,
     Windows,
-    equal_portions,
     no_tick,
     portion,
 )
+from nextsym.core.threads import side_by_side
 from nextsym.data.stream import Floats, Stream
 from nextsym.models.mixture.parts import Parts
 
@@ -57,8 +57,7 @@ class MixtureWindows(Windows[F]):
             )
             self.review = self.mixture.next_review(position)
         self.start = start
-        ticks = equal_portions(tick, len(self.running))
-        by_part = [self._grow_part(j, start, ticks[row]) for row, j in enumerate(self.running)]
+        by_part = side_by_side(lambda j, own: self._grow_part(j, start, own), self.running, tick)
         log_weights = np.stack(np.broadcast_arrays(*by_part))
         peak = log_weights.max(axis=0)
         self.shares = np.exp(log_weights - peak)

@@ -3,6 +3,7 @@
 import copy
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,10 +14,10 @@ from nextsym.core.contract import (
     F,
     State,
     Tick,
-    equal_portions,
     no_tick,
     portion,
 )
+from nextsym.core.threads import Result, side_by_side
 from nextsym.data.stream import Arrays, Floats, Integers, Stream, Tape, filed_under
 from nextsym.models.mixture.branches import GROUP, branch_in_groups
 from nextsym.models.mixture.parts import Parts
@@ -26,6 +27,7 @@ from nextsym.models.mixture.weights import log_total, mix_each, mix_forward, nor
 
 # Bounds the parts × symbols arrays of log probabilities.
 PIECE = 1 << 15
+_STEP = 4  # over fewer symbols, even looking for an idle core would show
 
 
 class MixtureState(Reviewing[F]):
@@ -44,25 +46,38 @@ class MixtureState(Reviewing[F]):
 
     def advance_gated(self, stream: Stream, gate: Gate, tick: Tick) -> tuple[Floats, Floats]:
         mixed = np.empty((2, len(stream)))
-        for span, ticks in self._pieces(stream, gate, PIECE, tick):
+        for span, piece_tick in self._pieces(stream, gate, PIECE, tick):
             piece = stream[span]
+            advance = partial(self._advance_part, piece, None if gate is None else gate[span])
             by_part = np.empty((2, len(self.running), len(piece)))
-            for row, index in enumerate(self.running):
-                state = self.states[index]
-                by_part[0, row], by_part[1, row] = (
-                    state.advance_gated(piece, gate[span], ticks[row])
-                    if gate is not None and isinstance(state, Reviewing)
-                    else state.advance_charged(piece, ticks[row])
-                )
+            for row, found in enumerate(self._each_part(advance, len(piece), piece_tick)):
+                by_part[0, row], by_part[1, row] = found
             mixed[0, span], mixed[1, span] = self._weigh(piece, by_part[0], by_part[1])
         return mixed[0], mixed[1]
 
+    def _each_part(
+        self, work: Callable[[int, Tick], Result], length: int, tick: Tick
+    ) -> list[Result]:
+        most = 1 if length < _STEP else len(self.running)
+        return side_by_side(work, self.running, tick, most=most)
+
+    def _advance_part(
+        self, piece: Stream, gate: Gate, index: int, tick: Tick
+    ) -> tuple[Floats, Floats]:
+        state = self.states[index]
+        if gate is not None and isinstance(state, Reviewing):
+            return state.advance_gated(piece, gate, tick)
+        return state.advance_charged(piece, tick)
+
+    def _absorb_part(self, piece: Stream, index: int, tick: Tick) -> None:
+        self.log_weights[index] += self.states[index].absorb(piece, tick)
+
     def absorb(self, stream: Stream, tick: Tick = no_tick) -> float:
         gain = 0.0
-        for span, ticks in self._pieces(stream, None, sys.maxsize, tick):
+        for span, piece_tick in self._pieces(stream, None, sys.maxsize, tick):
             gain -= log_total(self.log_weights.take(self.running))
-            for row, index in enumerate(self.running):
-                self.log_weights[index] += self.states[index].absorb(stream[span], ticks[row])
+            piece = stream[span]
+            self._each_part(partial(self._absorb_part, piece), len(piece), piece_tick)
             gain += log_total(self.log_weights.take(self.running))
         return gain
 
@@ -86,11 +101,10 @@ class MixtureState(Reviewing[F]):
     def _branch_parts(
         self, stream: Stream, stops: Integers, forecasts: bool, tick: Tick
     ) -> Branches:
-        ticks = equal_portions(tick, len(self.running))
-        parts = [
-            self._branching(index).branch(stream, stops, forecasts, part_tick)
-            for index, part_tick in zip(self.running, ticks, strict=True)
-        ]
+        def branch(index: int, part_tick: Tick) -> Branches:
+            return self._branching(index).branch(stream, stops, forecasts, part_tick)
+
+        parts = self._each_part(branch, len(stream), tick)
         logs, charges, log_weights = self._weigh_each(parts, stream, stops)
         if not forecasts:
             return Branches(logs, charges)
@@ -125,7 +139,7 @@ class MixtureState(Reviewing[F]):
 
     def _pieces(
         self, stream: Stream, gate: Gate, most: int, tick: Tick
-    ) -> Iterator[tuple[slice, list[Tick]]]:
+    ) -> Iterator[tuple[slice, Tick]]:
         """Cut the stream at reviews, and hold each once the caller has dealt with the piece."""
         done = 0
         while done < len(stream):
@@ -134,7 +148,7 @@ class MixtureState(Reviewing[F]):
             size = min(len(stream) - done, most, review - done)
             span = slice(done, done + size)
             piece_tick = portion(tick, span.start / len(stream), span.stop / len(stream))
-            yield span, equal_portions(piece_tick, len(self.running))
+            yield span, piece_tick
             done += size
             self.position += size
             if self.mixture.keeps_tape and self.reviewing:

@@ -11,6 +11,7 @@ from io import BytesIO
 from typing import Any, NamedTuple
 
 from nextsym.core.contract import Tick
+from nextsym.core.threads import processor_seconds
 from nextsym.inference.planner import plan
 from nextsym.inference.task import Outcome, Task
 from nextsym.io import files
@@ -48,8 +49,8 @@ class _Draft(NamedTuple):
     about: str = ""  # a new model's settings
 
     def learn(self, tick: Tick) -> tuple[Outcome, float]:
-        began = time.thread_time()
-        return self.task.run(tick=tick), time.thread_time() - began
+        began = processor_seconds()
+        return self.task.run(tick=tick), processor_seconds() - began
 
     def stored_bytes(self) -> int:
         before = self.base.head.stored_bytes if self.base else _HEAD_BYTES + len(self.about)

@@ -8,7 +8,7 @@ here are nominal, fitted on one core with AVX-512. No clock is ever read.
 from dataclasses import dataclass
 from math import ceil, log, sqrt
 
-from nextsym.models.hmm.sampled.gibbs import PIECE
+from nextsym.models.hmm.sampled.gibbs import PIECE, even_cuts, segments
 from nextsym.models.hmm.sampled.lanes import WIDTH
 from nextsym.models.hmm.sampled.particles import POPULATIONS
 
@@ -25,6 +25,8 @@ _COSTLY_GROWTH = 0.3
 _SAVED_AT_MOST = 2  # refreshes, for when a surprise needs several in a row
 _REFRESH_OVERHEAD, _STEP_OVERHEAD = 1.2e-4, 4e-7  # seconds, whatever the number of particles
 _MARGIN = 1.4  # for a slower or busier core
+_SHARE_SECONDS = 1.2e-4  # the least sweep that is worth a thread
+_MOST_SHARES = 8
 _PATIENCE = 4  # refreshes that may go unused before one is made anyway
 
 
@@ -36,10 +38,11 @@ class Effort:
     most: int
     most_states: int  # in the mixture over state counts
     tried_states: int  # counts up to this are tried even if no smaller one shows promise
+    usual_states: int  # time is estimated as if the counts up to this ran
 
 
-FULL = Effort(0.08, 1.6e-4, fewest=2 * WIDTH, most=64 * WIDTH, most_states=32, tried_states=6)
-LIGHT = Effort(0.2, 3e-5, fewest=WIDTH, most=8 * WIDTH, most_states=8, tried_states=3)
+FULL = Effort(0.08, 1.6e-4, 2 * WIDTH, 64 * WIDTH, most_states=32, tried_states=6, usual_states=12)
+LIGHT = Effort(0.2, 3e-5, WIDTH, 8 * WIDTH, most_states=8, tried_states=3, usual_states=3)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +84,11 @@ class Schedule:
         """They peak at the start, or where the path comes to cost as much as the draws."""
         return max(self.particles(0), self.particles(int(self._draw_seconds / self._step_seconds)))
 
+    def shares(self, position: int) -> list[slice]:
+        """The blocks of a refresh, in groups that are moved apart and so by any thread."""
+        least = _SHARE_SECONDS / (WIDTH * self._particle_seconds(position))
+        return even_cuts(self.particles(position) // WIDTH, max(least, 1), _MOST_SHARES)
+
     def is_outrun(self, position: int) -> bool:
         """Whether a population is too small to follow the posterior by reweighting alone."""
         return self.particles(position) // POPULATIONS < 2 * self._free_parameters
@@ -118,8 +126,9 @@ class Schedule:
         return _STEP_OVERHEAD + self.particles(position) * self._step_seconds
 
     def _refresh_seconds(self, position: int) -> float:
-        # Each sweep of long data filters it twice, and one more filter ends the refresh.
-        passes = self.sweeps(position) * (1.35 if position > PIECE else 1) + 0.35
+        # Each sweep of long data filters it twice, and the last segment's filter ends the refresh.
+        passes = self.sweeps(position) * (1.35 if position > PIECE else 1)
+        passes += 0.35 / len(segments(position))
         return _REFRESH_OVERHEAD + passes * self.particles(position) * self._particle_seconds(
             position
         )

@@ -2,32 +2,43 @@
 
 Long data are cut into pieces. A first pass keeps the filter at the start of each, and the
 backward pass filters each piece again, so memory is one piece's and ticks fall between pieces.
-"""
 
-from typing import Any
+Longer data still are cut into a few segments, whose paths are drawn apart, as if each were a run.
+That loses a handful of transitions in many thousands, and lets threads share one block's sweep.
+"""
 
 import numpy as np
 
 from nextsym.core.contract import Tick, portion
-from nextsym.data.stream import Floats, Stream, marks
-from nextsym.models.hmm.sampled.dirichlet import draw_rows
-from nextsym.models.hmm.sampled.emissions import Emissions
+from nextsym.core.threads import side_by_side
+from nextsym.data.stream import Stream, marks
 from nextsym.models.hmm.sampled.lanes import WIDTH, LaneArray, lane_array, lane_zeros
 from nextsym.models.hmm.sampled.paths import filter_piece, sample_piece
-from nextsym.models.hmm.sampled.variates import Counter
+from nextsym.models.hmm.sampled.variates import Counter, counter_for
 
 PIECE = 2048
+_LEAST_SEGMENT = 2 * PIECE
+_MOST_SEGMENTS = 8
 
 
 def uniform_ahead(blocks: int, states: int) -> LaneArray:
     return np.full((blocks, states, WIDTH), 1 / states)
 
 
+def even_cuts(length: int, least: float, most: int) -> list[slice]:
+    """As many as have the least length, up to the most. A power of two, to divide among cores."""
+    count = 1 << int(min(max(length // least, 1), most)).bit_length() - 1
+    return [slice(length * cut // count, length * (cut + 1) // count) for cut in range(count)]
+
+
+def segments(length: int) -> list[slice]:
+    return even_cuts(length, _LEAST_SEGMENT, _MOST_SEGMENTS)
+
+
 class Sweeper:
     """Passes over one stream for any particles, sharing the working space."""
 
-    def __init__(self, family: Emissions[Any], states: int, stream: Stream) -> None:
-        self._family = family
+    def __init__(self, states: int, stream: Stream) -> None:
         self._states = states
         marked = marks(stream)
         self._pieces = [
@@ -47,16 +58,10 @@ class Sweeper:
         ahead /= ahead.sum(axis=1, keepdims=True)
         return ahead
 
-    def sweep(
-        self,
-        transitions: LaneArray,
-        emissions: LaneArray,
-        priors: Floats,
-        counter: Counter,
-        centred: bool,
-        tick: Tick,
+    def tallies(
+        self, transitions: LaneArray, emissions: LaneArray, counter: Counter, tick: Tick
     ) -> tuple[LaneArray, LaneArray]:
-        """New transitions and emissions, given a path drawn under the old."""
+        """The transition counts and the emissions' statistics of a path drawn for each particle."""
         pieces = len(self._pieces)
         checkpoints = self._checkpoints(transitions, emissions, pieces - 1, portion(tick, 0, 0.25))
         following = np.zeros(checkpoints[0].shape)
@@ -66,8 +71,6 @@ class Sweeper:
             given = (transitions, emissions, checkpoints.pop(), self._space, following)
             sample_piece(*piece, *given, counts, statistics, counter)
             tick(0.25 + 0.75 * done / pieces)
-        draw_rows(counts, priors, counter, centred)
-        self._family.draw(statistics, counter, centred)
         return counts, statistics
 
     def _checkpoints(
@@ -80,3 +83,21 @@ class Sweeper:
             filter_piece(*self._pieces[index], transitions, emissions, checkpoints[-1], self._space)
             tick((index + 1) / pieces)
         return checkpoints
+
+
+def tallies_in_segments(
+    stream: Stream, transitions: LaneArray, emissions: LaneArray, counter: Counter, tick: Tick
+) -> tuple[LaneArray, LaneArray]:
+    """As `Sweeper.tallies`. The segments' draws are keyed on the counter, which does not move."""
+
+    def tallies(span: slice, span_tick: Tick) -> tuple[LaneArray, LaneArray]:
+        own = counter_for(int(counter[0]), span.start)
+        sweeper = Sweeper(transitions.shape[1], stream[span])
+        return sweeper.tallies(transitions, emissions, own, span_tick)
+
+    found = side_by_side(tallies, segments(len(stream)), tick, are_long=True)
+    counts, statistics = found[0]
+    for more_counts, more_statistics in found[1:]:
+        counts += more_counts
+        statistics += more_statistics
+    return counts, statistics

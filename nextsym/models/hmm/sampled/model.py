@@ -20,7 +20,7 @@ from nextsym.core.contract import (
 )
 from nextsym.data.stream import MISSING, Arrays, Floats, Integers, Shape, Stream, Tape, marks
 from nextsym.models.hmm.sampled.effort import Ration
-from nextsym.models.hmm.sampled.gibbs import PIECE
+from nextsym.models.hmm.sampled.gibbs import PIECE, segments
 from nextsym.models.hmm.sampled.lanes import WIDTH
 from nextsym.models.hmm.sampled.particles import POOLED, POPULATIONS, ROWS, Particles, row_weights
 from nextsym.models.hmm.sampled.paths import track, track_each
@@ -64,9 +64,12 @@ class SampledHmm(Averageable[F]):
         schedule, states = sampler.schedule, sampler.states
         cells = schedule.most_particles() * schedule.cells
         seconds = schedule.most_seconds(length)
-        # Old, resampled and new particles, a piece's beliefs, and copies of the stream.
-        size = 1e6 + 32 * cells + 4 * WIDTH * states * (min(length, PIECE) + states)
-        size += length * (16 + 3 * sampler.family.observation_bytes)
+        # Old, resampled and new particles, each thread's beliefs, checkpoints and the stream.
+        cuts = len(segments(length))
+        spaces = len(schedule.shares(length)) * (cuts + (cuts > 1))
+        size = 1e6 + 32 * cells + 4 * WIDTH * states * (min(length, PIECE) + states) * spaces
+        size += 8 * (cuts - 1) * schedule.particles(length) * schedule.cells
+        size += length * (4 + states / 8 + 3 * sampler.family.observation_bytes)
         if purpose == "average":
             seconds = 1.5 * seconds + 5e-3 + 4e-9 * length * schedule.particles(length)
             size += HELD_BYTES + 16 * min(length, BLOCK) * schedule.most_particles()

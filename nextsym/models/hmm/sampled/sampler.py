@@ -10,20 +10,22 @@ posterior. A refresh then ends on each particle's posterior mean given its path,
 This errs far less than draws from a depleted population, but it is no longer exact sampling.
 """
 
+from functools import partial
 from typing import Generic
 
 import numpy as np
 
 from nextsym.core.contract import F, Tick, portion
+from nextsym.core.threads import side_by_side
 from nextsym.data.stream import Stream
 from nextsym.models.hmm.priors import transition_priors
 from nextsym.models.hmm.sampled.dirichlet import draw_rows, prior_table
 from nextsym.models.hmm.sampled.effort import Effort, Schedule
 from nextsym.models.hmm.sampled.emissions import Emissions
-from nextsym.models.hmm.sampled.gibbs import Sweeper, uniform_ahead
-from nextsym.models.hmm.sampled.lanes import WIDTH, lane_zeros
+from nextsym.models.hmm.sampled.gibbs import Sweeper, segments, tallies_in_segments, uniform_ahead
+from nextsym.models.hmm.sampled.lanes import WIDTH, LaneArray, lane_array, lane_zeros
 from nextsym.models.hmm.sampled.particles import ROWS, Particles, ancestors, gathered
-from nextsym.models.hmm.sampled.variates import counter_for
+from nextsym.models.hmm.sampled.variates import Counter, counter_for
 
 # With few particles a population's evidence is mostly accumulated noise, and one would come to
 # stand for all. So its log weight fades, as the inverse square of the position.
@@ -61,16 +63,48 @@ class Sampler(Generic[F]):
     ) -> Particles:
         """Resample and move particles that are weighted for the stream, as last at `previous`."""
         position = len(stream)
-        count, sweeps = self.schedule.particles(position), self.schedule.sweeps(position)
+        count = self.schedule.particles(position)
         counter = counter_for(self._seed, self.states, position)
-        chosen = ancestors(particles.weights, count, counter)
-        matrices = gathered(particles.transitions, chosen), gathered(particles.emissions, chosen)
-        sweeper = Sweeper(self.family, self.states, stream)
-        share = 1 / (sweeps + 0.3)  # filtering is about 0.3 of a sweep
-        for done in range(sweeps):
-            centred = done == sweeps - 1 and self.schedule.is_outrun(position)
-            part = portion(tick, done * share, (done + 1) * share)
-            matrices = sweeper.sweep(*matrices, self._priors, counter, centred, part)
-        ahead = sweeper.next_state(*matrices, portion(tick, sweeps * share, 1))
+        chosen = ancestors(particles.weights, count, counter).reshape(-1, WIDTH)
+
+        def moved(blocks: slice, share_tick: Tick) -> tuple[LaneArray, ...]:
+            key = self._seed, self.states, position, blocks.start
+            own, picked = counter_for(*key) if blocks.start else counter, chosen[blocks].ravel()
+            old = gathered(particles.transitions, picked), gathered(particles.emissions, picked)
+            return self._moved(*old, stream, own, share_tick)
+
+        shares = side_by_side(moved, self.schedule.shares(position), tick, are_long=True)
+        transitions, emissions, ahead = map(_joined, zip(*shares, strict=True))
         kept = (previous / position) ** _FADING if count <= _FEW_PARTICLES else 1.0
-        return Particles(*matrices, ahead, *particles.levelled(count, kept))
+        return Particles(transitions, emissions, ahead, *particles.levelled(count, kept))
+
+    def _moved(
+        self,
+        transitions: LaneArray,
+        emissions: LaneArray,
+        stream: Stream,
+        counter: Counter,
+        tick: Tick,
+    ) -> tuple[LaneArray, ...]:
+        """Some blocks' matrices after the sweeps, and their distribution of the next state."""
+        sweeps, last = self.schedule.sweeps(len(stream)), segments(len(stream))[-1]
+        is_outrun = self.schedule.is_outrun(len(stream))
+        sweeper = Sweeper(self.states, stream[last])
+        tallies = partial(tallies_in_segments, stream) if last.start else sweeper.tallies
+        share = 1 / (sweeps + 0.3)  # filtering is at most about 0.3 of a sweep
+        for done in range(sweeps):
+            centred = is_outrun and done == sweeps - 1
+            part = portion(tick, done * share, (done + 1) * share)
+            transitions, emissions = tallies(transitions, emissions, counter, part)
+            draw_rows(transitions, self._priors, counter, centred)
+            self.family.draw(emissions, counter, centred)
+        ahead = sweeper.next_state(transitions, emissions, portion(tick, sweeps * share, 1))
+        return transitions, emissions, ahead
+
+
+def _joined(shares: tuple[LaneArray, ...]) -> LaneArray:
+    if len(shares) == 1:
+        return shares[0]
+    whole = lane_array(sum(map(len, shares)), *shares[0].shape[1:-1])
+    np.concatenate(shares, out=whole)
+    return whole

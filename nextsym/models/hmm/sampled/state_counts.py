@@ -23,19 +23,25 @@ class StateCounts(Mixture[F]):
         self._rungs = [Part("1 state", 0.3, with_states(1))]
         self._rungs += [Part(f"{k} states", k**-0.5, with_states(k)) for k in counts[1:]]
         self._others = others
+        self._usual = bisect_right(counts, effort.usual_states)
         # Before about k² symbols there is little to tell k states from fewer.
         self._opens = tuple(k * k * 2 // 3 for k in counts)
         suspension = Suspension(self._opens, tried=sum(k <= effort.tried_states for k in counts))
         super().__init__([*self._rungs, *others], suspension)
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
-        return self._may_run(shape).cost(shape, purpose)
+        """The time of the counts that usually run, and the memory of all that may."""
+        cost = self._may_run(shape, self._usual).cost(shape, purpose)
+        for rung in self._rungs[self._usual : self._opened(shape)]:
+            cost.bytes += rung.model.cost(shape, purpose).bytes
+        return cost
 
     def branch_cost(self, shape: Shape, pieces: int, length: int) -> Cost:
-        may_run = self._may_run(shape.lengthened(length // max(pieces, 1)))
+        may_run = self._may_run(shape.lengthened(length // max(pieces, 1)), self._usual)
         return may_run.branch_cost(shape, pieces, length)
 
-    def _may_run(self, shape: Shape) -> Mixture[F]:
-        """Costs are as if every count that may run by this length did."""
-        count = bisect_right(self._opens, max(shape.length + shape.breaks, FIRST_REVIEW))
-        return Mixture([*self._rungs[:count], *self._others])
+    def _opened(self, shape: Shape) -> int:
+        return bisect_right(self._opens, max(shape.length + shape.breaks, FIRST_REVIEW))
+
+    def _may_run(self, shape: Shape, most: int) -> Mixture[F]:
+        return Mixture([*self._rungs[: min(self._opened(shape), most)], *self._others])

@@ -83,7 +83,7 @@ class SampledWindows(Windows[F]):
         return self._stream[len(self._stream) - self._length :]
 
     def _sweeper(self, stream: Stream) -> Sweeper:
-        return Sweeper(self._sampler.family, self._sampler.states, stream)
+        return Sweeper(self._sampler.states, stream)
 
     def _adopt(self, particles: Particles, tick: Tick) -> None:
         """Take up particles that stand for the current window."""
