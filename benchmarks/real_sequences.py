@@ -31,6 +31,8 @@ STREAMS = (
 )
 # bayesml takes minutes on the longer text, and is far behind on the shorter one.
 BAYESML_LONGEST = 60_000
+# Timed beside the peers of its kind. `benchmarks.texts` times the default, which has the mixer.
+PLAIN = nextsym.ContextSpec(max_order=16)
 
 
 def read(path: Path) -> tuple[np.ndarray, int]:
@@ -78,10 +80,10 @@ def compare(path: Path, targets: Targets) -> list[object]:
     codes, size = read(path)
     name, length, is_text = path.name, len(codes), path.name in TEXTS
 
-    def score(model: str) -> nextsym.Score:
+    def score(model: str | nextsym.ContextSpec) -> nextsym.Score:
         return nextsym.score(codes, alphabet=range(size), model=model, per_symbol=model == "auto")
 
-    ours, context_seconds = score("auto"), seconds(lambda: score("context"), 5)
+    ours, context_seconds = score("auto"), seconds(lambda: score(PLAIN), 5)
     second_half = float(np.mean(ours.surprise_bits[length // 2 :]))
     # The other peers are told which symbols occur, which only helps them.
     seen, compact = np.unique(codes, return_inverse=True)

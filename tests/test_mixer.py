@@ -8,8 +8,10 @@ import pytest
 import nextsym
 from nextsym.core.contract import State
 from nextsym.data.stream import BREAK, MISSING
+from nextsym.models.counts import context
 from nextsym.models.counts.backoff import Backoff
-from nextsym.models.mixer import Mixer, corrector, model, network, weights
+from nextsym.models.mixer import Mixer, corrector, network, trial, weights
+from nextsym.models.mixer import state as states
 from nextsym.models.mixer.contexts import SLOT
 from nextsym.models.mixer.examples import CANDIDATES, EXAMPLE
 from nextsym.models.open.recorded import RecordedState
@@ -36,8 +38,12 @@ def varied(labels=70):
     return stream_of([*runs, [3, None, 5, None], [*range(9), None] * 25, *runs[:20]])
 
 
+def covered(_labels, _order):
+    return True
+
+
 def mixer(is_open, labels=70):
-    return Mixer(Backoff(None if is_open else labels, 24), joins_at=50)
+    return Mixer(Backoff(None if is_open else labels, 24), covered, joins_at=50)
 
 
 def after(stream, is_open=False):
@@ -70,14 +76,14 @@ def test_the_gradient_is_that_of_the_log_loss():
         direction[start:stop] = ascent[start:stop]
         length = np.linalg.norm(direction)
         assert length > 0
-        direction *= 2e-3 / length
-        slope = (one_step(direction)[0] - one_step(-direction)[0]) / 4e-3
+        direction *= 4e-4 / length
+        slope = (one_step(direction)[0] - one_step(-direction)[0]) / 8e-4
         assert slope == pytest.approx(length, rel=0.03)
 
 
 def test_contexts_count_their_successors_latest_first():
-    state = Mixer(Backoff(4, 24), joins_at=1).start()
-    state.advance(np.array([3, BREAK, 0, 1, 0, 1, 0, 2], np.int32))
+    state = Mixer(Backoff(4, 24), covered, joins_at=1).start()
+    state.advance(np.array([MISSING, BREAK, 0, 1, 0, 1, 0, 2], np.int32))
     slots = state.awake.table.layers.own
     found = {
         tuple(divmod(int(entry), 1024) for entry in slot["entries"][: slot["distinct"]])
@@ -106,7 +112,8 @@ def test_a_log_probability_is_what_predict_said(is_open):
 @declared_and_open
 def test_cuts_copies_and_dumps_change_nothing_through_pruning_and_sleep(is_open, monkeypatch):
     monkeypatch.setattr(corrector, "MOST_CONTEXTS", 2000)
-    monkeypatch.setattr(model, "_TRIAL", 200)
+    monkeypatch.setattr(states, "_TRIAL", 200)
+    monkeypatch.setattr(states, "REHEARSES_UNTIL", 1000)
     stream = np.concatenate((varied(), np.zeros(1500, np.int32), *[varied()] * 14))
     whole, state, slept = mixer(is_open).start().advance(stream), mixer(is_open).start(), []
     cuts = np.sort(np.random.default_rng(1).integers(0, len(stream), 50))
@@ -118,7 +125,7 @@ def test_cuts_copies_and_dumps_change_nothing_through_pruning_and_sleep(is_open,
         assert all(np.array_equal(arrays[name], stored[name]) for name in stored)
         state = mixer(is_open).load(stored)
         assert np.array_equal(state.advance(stream[start:stop]), whole[start:stop])
-        slept.append(state.asleep is not None)
+        slept.append(not state.is_awake and state.position > 1000)
     assert (True, False) in pairwise(slept)
 
 
@@ -158,26 +165,42 @@ def test_it_learns_what_a_run_has_already_held(name, alphabet):
     assert held < 0.08  # it would be 0.4 by the labels' frequencies
 
 
-def test_it_sleeps_where_back_off_is_enough():
-    state = Mixer(Backoff(4, 24)).start()
-    state.advance(np.tile(np.arange(4, dtype=np.int32), 5000))
-    assert state.awake is None
-    assert state.asleep is not None
+@pytest.mark.parametrize(("has_chains", "is_awake"), [(True, False), (False, True)])
+def test_it_sleeps_on_a_chain_if_another_part_has_that(has_chains, is_awake):
+    chain = np.random.default_rng(5).choice(3, 17_000, p=[0.6, 0.3, 0.1]).cumsum() % 5
+    state = Mixer(Backoff(5, 24), lambda *_: has_chains).start()
+    state.advance(chain.astype(np.int32))
+    assert state.corrector is not None
+    assert state.is_awake == is_awake
+
+
+def test_it_sleeps_where_back_off_is_enough(monkeypatch):
+    monkeypatch.setattr(trial, "_PATIENCE", 0)
+    state = Mixer(Backoff(4, 24), lambda *_: False).start()
+    state.advance(np.tile(np.arange(4, dtype=np.int32), 2500))
+    assert state.corrector is not None
+    assert not state.is_awake
+
+
+def test_short_runs_are_rehearsed_and_a_long_one_is_not():
+    stream = stream_of(visits(60, 20))
+    assert after(stream).awake.clock == len(stream)  # it has counted what came before it joined
+    assert after(stream[stream >= 0]).awake.clock == (stream >= 0).sum() - 129
 
 
 def test_an_open_model_learns_nothing_twice_in_its_mixer(monkeypatch):
     rng = np.random.default_rng(4)
     sequence = (rng.random(6000) * (3 + np.arange(6000) // 700)).astype(int)
-    learned, advance = [], model.MixerState.advance
+    learned, advance = [], states.MixerState.advance
 
     def counted(state, stream, *rest):
         learned.append(len(stream))
         return advance(state, stream, *rest)
 
-    monkeypatch.setattr(model.MixerState, "advance", counted)
+    monkeypatch.setattr(states.MixerState, "advance", counted)
     kept = nextsym.score(sequence, model="context").total_bits
     assert sum(learned) < 6100
-    fresh = Mixer(Backoff(None, 24))
+    fresh = context.backoff_part(None, 24).model
     monkeypatch.setattr(
         RecordedState, "rewound", lambda state: RecordedState(fresh.start(), type(state.logs)())
     )

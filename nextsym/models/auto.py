@@ -3,7 +3,7 @@
 from nextsym.core.contract import Model
 from nextsym.core.forecast import Forecast
 from nextsym.models.counts.backoff import Backoff
-from nextsym.models.counts.context import BACKOFF, SMALL_ALPHABET, context_parts, open_backoff
+from nextsym.models.counts.context import BACKOFF, SMALL_ALPHABET, backoff_part, context_parts
 from nextsym.models.counts.fading import Fading
 from nextsym.models.counts.tree import FixedOrder
 from nextsym.models.hmm.large import large_parts
@@ -51,7 +51,9 @@ def open_auto_model(seed: int) -> Model[Forecast]:
 
     # A fleet's renewal parts win by their evidence, which a mixture of mixtures would not see.
     binary = auto_model(2, seed, averaged=False)
-    return OpenModel(open_backoff(_MAX_ORDER), fixed_part, _FADING_ALPHABET, binary)
+    return OpenModel(
+        backoff_part(None, _MAX_ORDER, _has_chain), fixed_part, _FADING_ALPHABET, binary
+    )
 
 
 def _with_hmm(
@@ -67,14 +69,18 @@ def _with_hmm(
     return Switching(parts + large_parts(alphabet_size, seed), is_fleet=alphabet_size == 2)
 
 
+def _has_chain(alphabet_size: int, order: int) -> bool:
+    return order == 0 or bool(alphabet_size ** (order + 1) <= _MARKOV_CELLS)
+
+
 def _closed_form_parts(alphabet_size: int, averaged: bool) -> list[Part[Forecast]]:
     parts = [Part("iid", 1.0, FixedOrder(alphabet_size, 0, 0.5))]
     parts += [
         Part(f"markov, order {order}", 1 / order, FixedOrder(alphabet_size, order, 0.5))
         for order in _MARKOV_ORDERS
-        if alphabet_size ** (order + 1) <= _MARKOV_CELLS
+        if _has_chain(alphabet_size, order)
     ]
-    parts += context_parts(alphabet_size, _MAX_ORDER, averaged)
+    parts += context_parts(alphabet_size, _MAX_ORDER, averaged, _has_chain)
     if alphabet_size <= _FADING_ALPHABET and not averaged:
         parts += [
             Part(f"drift: over {memory} symbols", 0.2, Fading(alphabet_size, memory))

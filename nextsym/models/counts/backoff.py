@@ -30,6 +30,7 @@ _GATES = kernels.fresh_gates()
 _ORDERS = (0, 1, 2, 3, 4, 5, 6, 8, 11, 16, 24, 36, 54)
 _SYMBOLS_PER_TICK = 1 << 17
 
+_NONE = np.empty(0, np.int32)
 _NO_QUESTIONS = np.empty((0, 0), np.int32), np.empty((0, 0))
 
 
@@ -43,12 +44,14 @@ class Backoff(Model[Forecast]):
         self.orders = np.array([order for order in _ORDERS if order < max_order] + [max_order])
 
     def start(self) -> "BackoffState":
-        return BackoffState(self, Table.over(_EMPTY), _GATES, np.empty(0, np.int32), 0)
+        return BackoffState(self, Table.over(_EMPTY), _GATES, _NONE, 0, _NONE)
 
     def load(self, arrays: Arrays) -> "BackoffState":
         table = Table.load(arrays, kernels.SLOT)
         gates, recent = arrays["gates"].copy(), arrays["recent"].copy()
-        return BackoffState(self, table, gates, recent, int(arrays["streak"][0]))
+        return BackoffState(
+            self, table, gates, recent, int(arrays["streak"][0]), arrays["firsts"].copy()
+        )
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         length, size = shape.length, self.alphabet_size or len(shape.counts)
@@ -59,13 +62,21 @@ class Backoff(Model[Forecast]):
 
 class BackoffState(State[Forecast]):
     def __init__(
-        self, model: Backoff, table: Table, gates: kernels.Gates, recent: Codes, streak: int
+        self,
+        model: Backoff,
+        table: Table,
+        gates: kernels.Gates,
+        recent: Codes,
+        streak: int,
+        firsts: Codes,
     ) -> None:
         self.model = model
         self.table = table
         self.gates = gates  # shared with copies, so replaced rather than changed
         self.recent = recent  # the last `max_order` entries of the stream
         self.streak = streak  # how many symbols in a row the longest context foresaw
+        # The empty context's counts again, laid out so that a forecast need not walk its list.
+        self.firsts = firsts
 
     def advance(
         self, stream: Codes, tick: Tick = no_tick, questions: Questions = _NO_QUESTIONS
@@ -92,6 +103,7 @@ class BackoffState(State[Forecast]):
                 break
             self.table.make_room(3 * len(model.orders))
             tick(position / len(codes))
+        self.firsts = kernels.first_counts(*self.table.layers[:2], self.firsts, codes)
         self.recent = codes[max(len(codes) - model.orders[-1], 0) :].copy()
         return logs
 
@@ -116,17 +128,20 @@ class BackoffState(State[Forecast]):
                 self.recent,
                 self.streak,
                 *kernels.scratch(),
+                self.firsts,
                 stream,
                 questions,
             )
 
         columns = model.alphabet_size
         if columns == kernels.OPEN:
-            seen = kernels.symbols_seen(*self.table.layers[:2])
-            columns = max(seen, int(stream.max(initial=-1)) + 1) + 1
+            columns = max(self.symbols_seen(), int(stream.max(initial=-1)) + 1) + 1
         return branch_by_kernel(
             self, stream, stops, columns if forecasts else None, tick, kernel_for
         )
+
+    def symbols_seen(self) -> int:
+        return kernels.symbols_seen(*self.table.layers[:2])
 
     def predict(self) -> Forecast:
         model, (shared, own, _) = self.model, self.table.layers
@@ -140,12 +155,15 @@ class BackoffState(State[Forecast]):
                 self.recent,
                 self.streak,
                 *kernels.scratch(),
+                self.firsts,
             )
         )
 
     def copy(self) -> "BackoffState":
-        return BackoffState(self.model, self.table.copy(), self.gates, self.recent, self.streak)
+        return BackoffState(
+            self.model, self.table.copy(), self.gates, self.recent, self.streak, self.firsts
+        )
 
     def dump(self) -> Arrays:
         own = {"gates": self.gates, "recent": self.recent, "streak": np.array([self.streak])}
-        return self.table.dump() | own
+        return self.table.dump() | own | {"firsts": self.firsts}

@@ -57,7 +57,7 @@ _GATES = _BY_STREAK + _BUCKETS * _BUCKETS * 2
 _BUCKET_OF = np.searchsorted([1, 2, 3, 5, 9, 20, 60], np.arange(62))
 
 # Columns of the scratch array that describes the levels of one position.
-_COUNTED, _LATEST, _ESCAPE, _CHANCE = range(4)
+_COUNTED, _LATEST, _ESCAPE, _CHANCE, _REACH = range(5)
 
 
 def fresh_gates() -> Gates:
@@ -67,7 +67,7 @@ def fresh_gates() -> Gates:
 def scratch() -> tuple[Slots, Floats, Integers]:
     """The kernels' last three arguments: for each level, its node, its shares and its gates."""
     rows = MOST_LEVELS + 1
-    return np.empty(rows, SLOT), np.empty((rows, 4)), np.empty((rows, 3), np.int64)
+    return np.empty(rows, SLOT), np.empty((rows, 5)), np.empty((rows, 3), np.int64)
 
 
 @inlined
@@ -174,6 +174,16 @@ def _times_after(shared: Slots, own: Slots, node: Any, symbol: int) -> Any:
     return read(shared, own, successor(node["key"], symbol))["count"]
 
 
+@inlined
+def _reaches(shares: Floats, known: int) -> float:
+    """Note the share of probability that reaches each level. Returns what passes them all."""
+    reach = 1.0
+    for level in range(known - 1, -1, -1):
+        shares[level, _REACH] = reach
+        reach *= shares[level, _ESCAPE]
+    return reach
+
+
 @uncounted
 def _answer(
     shared: Slots,
@@ -185,10 +195,7 @@ def _answer(
     answers: Floats,
 ) -> None:
     """The probabilities of symbols that have been seen, by these levels."""
-    reach = 1.0
-    for level in range(len(nodes) - 1, -1, -1):
-        shares[level, _CHANCE] = reach
-        reach *= shares[level, _ESCAPE]
+    reach = _reaches(shares, len(nodes))
     for column, symbol in enumerate(asked):
         if symbol < 0:
             break
@@ -198,7 +205,7 @@ def _answer(
             if count == 0:
                 break  # no longer context has seen it either
             latest = shares[level, _LATEST] * (nodes[level]["latest"] == symbol)
-            chance += shares[level, _CHANCE] * (
+            chance += shares[level, _REACH] * (
                 shares[level, _COUNTED] * (count - _DISCOUNT) + latest
             )
         answers[column] = chance
@@ -288,22 +295,31 @@ def predict(
     nodes: Slots,
     shares: Floats,
     chosen: Integers,
+    firsts: Codes,
 ) -> Floats:
+    """`firsts` are the empty context's counts, which may be out of date for these codes alone."""
     known, _ = _find_contexts(shared, own, orders, codes, len(codes), nodes)
     _share_levels(gates, nodes, known, streak, shares, chosen)
     forecast = np.zeros((1, nodes[0]["distinct"] + 1 if alphabet_size == OPEN else alphabet_size))
-    reach = 1.0
-    for level in range(known - 1, -1, -1):
-        node, counted = nodes[level], reach * shares[level, _COUNTED]
-        forecast[0, node["latest"]] += reach * shares[level, _LATEST]
-        if node["distinct"] == 1:
+    reach = _reaches(shares, known)
+    if known:
+        counted = shares[0, _REACH] * shares[0, _COUNTED]
+        for symbol in range(len(firsts)):
+            forecast[0, symbol] = counted * max(firsts[symbol] - _DISCOUNT, 0.0)
+        for symbol in codes:
+            if symbol >= 0:
+                count = _times_after(shared, own, nodes[0], symbol)
+                forecast[0, symbol] = counted * (count - _DISCOUNT)
+    for level in range(known):
+        node, counted = nodes[level], shares[level, _REACH] * shares[level, _COUNTED]
+        forecast[0, node["latest"]] += shares[level, _REACH] * shares[level, _LATEST]
+        if level and node["distinct"] == 1:
             forecast[0, node["latest"]] += counted * (node["count"] - _DISCOUNT)
-        link = node["link"]
+        link = node["link"] if level else 0
         while link:
             entry = read(shared, own, successor(node["key"], link - 1))
             forecast[0, link - 1] += counted * (entry["count"] - _DISCOUNT)
             link = entry["link"]
-        reach *= shares[level, _ESCAPE]
     if alphabet_size == OPEN:
         forecast[0, -1] = reach
     for symbol in range(alphabet_size):
@@ -325,6 +341,7 @@ def branch(
     nodes: Slots,
     shares: Floats,
     chosen: Integers,
+    firsts: Codes,
     stream: Codes,
     questions: Questions,
     pieces: Integers,
@@ -358,10 +375,35 @@ def branch(
             logs[1, position] = logs[0, position]
         if len(rows):
             forecast = predict(
-                shared, own, own_gates, orders, alphabet_size, codes, streak, nodes, shares, chosen
+                shared,
+                own,
+                own_gates,
+                orders,
+                alphabet_size,
+                codes,
+                streak,
+                nodes,
+                shares,
+                chosen,
+                firsts,
             )
             copy_flat(forecast, rows[piece])
         undo(own, filled, original)
+
+
+@kernel
+def first_counts(shared: Slots, own: Slots, before: Codes, codes: Codes) -> Codes:
+    """The empty context's count of each symbol, given those before it learned the codes."""
+    size = len(before)
+    for symbol in codes:
+        size = max(size, symbol + 1)
+    counts, root = np.zeros(size, np.int32), read(shared, own, ROOT)
+    for symbol in range(len(before)):
+        counts[symbol] = before[symbol]
+    for symbol in codes:
+        if symbol >= 0:
+            counts[symbol] = _times_after(shared, own, root, symbol)
+    return counts
 
 
 @kernel

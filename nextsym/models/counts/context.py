@@ -7,7 +7,7 @@ from nextsym.core.forecast import Forecast
 from nextsym.models.counts.backoff import Backoff
 from nextsym.models.counts.markov import sparse_pseudocount
 from nextsym.models.counts.tree import ContextTree
-from nextsym.models.mixer import Mixer
+from nextsym.models.mixer import Coverage, Mixer
 from nextsym.models.mixture import Mixture, Part
 from nextsym.models.mixture.switching import Switching
 from nextsym.models.open import OpenModel
@@ -19,19 +19,27 @@ _DEEPEST_TREE = 12
 _MIXER_ORDER = 24
 
 
-def _backoff(alphabet_size: int | None, max_order: int) -> Model[Forecast]:
+def _has_tree(alphabet_size: int, _order: int) -> bool:
+    return alphabet_size <= SMALL_ALPHABET
+
+
+def backoff_part(
+    alphabet_size: int | None, max_order: int, is_covered: Coverage = _has_tree
+) -> Part[Forecast]:
     """The mixer looks far back, so it is left out where contexts are asked to be short."""
     backoff = Backoff(alphabet_size, max_order)
-    return Mixer(backoff) if max_order >= _MIXER_ORDER else backoff
+    return Part(BACKOFF, 1.0, Mixer(backoff, is_covered) if max_order >= _MIXER_ORDER else backoff)
 
 
-def context_parts(alphabet_size: int, max_order: int, averaged: bool) -> list[Part[Forecast]]:
+def context_parts(
+    alphabet_size: int, max_order: int, averaged: bool, is_covered: Coverage = _has_tree
+) -> list[Part[Forecast]]:
     """Back-off cannot be averaged over windows, so there the trees stand in for it."""
     depth = int(log(_TREE_LEAVES + 1) / log(alphabet_size))
     depth = min(max(depth, 3 if alphabet_size > 256 else 5), _DEEPEST_TREE, max_order)
     parts: list[Part[Forecast]] = []
     if not averaged:
-        parts.append(Part(BACKOFF, 1.0, _backoff(alphabet_size, max_order)))
+        parts.append(backoff_part(alphabet_size, max_order, is_covered))
     if alphabet_size <= SMALL_ALPHABET:
         parts.append(Part("context: tree", 1.0, ContextTree(alphabet_size, depth, 0.5)))
     if averaged:
@@ -45,15 +53,11 @@ def context_model(alphabet_size: int, max_order: int, averaged: bool) -> Model[F
     return Mixture(parts) if averaged or len(parts) == 1 else Switching(parts)
 
 
-def open_backoff(max_order: int) -> Part[Forecast]:
-    return Part(BACKOFF, 1.0, _backoff(None, max_order))
-
-
 def open_context_model(max_order: int) -> Model[Forecast]:
     def tree(size: int, _sparse: bool) -> Part[Forecast] | None:
         parts = context_parts(size, max_order, averaged=False)
         return next((part for part in parts if part.name != BACKOFF), None)
 
     return OpenModel(
-        open_backoff(max_order), tree, SMALL_ALPHABET, context_model(2, max_order, False)
+        backoff_part(None, max_order), tree, SMALL_ALPHABET, context_model(2, max_order, False)
     )

@@ -30,3 +30,10 @@ def block_ends(codes: Codes, run_length: int, pending: int) -> Integers:
 def room_in_block(run_length: int, pending: int) -> int:
     """How many more entries of this run end no block."""
     return max(WINDOW - run_length, BLOCK - 1 - pending)
+
+
+def end_of_run(recent: Codes, piece: Codes) -> Codes:
+    """The last `WINDOW` entries of the run, once the piece has followed those before."""
+    joined = np.concatenate((recent, piece[-WINDOW:]))[-WINDOW:]
+    breaks = (joined == BREAK).nonzero()[0]
+    return joined[breaks[-1] + 1 :] if len(breaks) else joined

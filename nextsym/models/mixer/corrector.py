@@ -40,8 +40,9 @@ class Corrector:
         self.pending: tuple[NDArray[np.uint8], ...] = ()  # that block's examples, as bytes
 
     @classmethod
-    def untrained(cls) -> Self:
-        return cls(Table.over(_EMPTY), weights.untrained())
+    def around(cls, network: Network) -> Self:
+        """With nothing counted."""
+        return cls(Table.over(_EMPTY), network)
 
     def start_learning(self, labels: int) -> Work:
         """Take weights of its own, which `advance` may change until this is next copied."""

@@ -58,6 +58,8 @@ KNOWN, LEAD, GAIN = range(3)
 _MOST_LEAD = 8.0
 _MOST_SCORE = 10.0
 _LEAST_CHANCE = 1e-7
+_BITS_OF_ONE, _LOG_PER_BIT = 127 << 23, np.float32(np.log(2) / (1 << 23))
+_LEAST_MISS = 0.003  # a smaller gradient is not worth its time
 _LEAK = np.zeros((1, WIDTH), np.float32)
 _LEAK[0, :4] = 1
 _FADING = 0.9999  # of the squares, so that learning never stops
@@ -102,6 +104,12 @@ def _inputs(numbers: Codes, example: Any) -> tuple[int, int, int]:
 
 
 @helper
+def _rough_log(value: float) -> Any:
+    """Linear between powers of two, which is near enough for a feature and several times faster."""
+    return np.float32(np.float32(value).view(np.int32) - _BITS_OF_ONE) * _LOG_PER_BIT
+
+
+@helper
 def _slopes(sums: Lanes) -> Lanes:
     return if_less(sums, 0, load(_LEAK, (0,)), 1)
 
@@ -126,14 +134,14 @@ def _forward(network: Network, example: Any, work: Work, at: int, factors: Float
     chances[0] = max(rest, 0.0)
     for owner in range(size):
         chance = max(chances[owner], _LEAST_CHANCE)
-        factors[owner], scales[owner] = 1 / chance, 1 + np.log(np.float32(chance)) / 4
+        factors[owner], scales[owner] = 1 / chance, 1 + _rough_log(chance) / 4
         own = load(weights, (_candidate_row(numbers, example, owner) + OWN,))
         store(sums, (owner,), own + scales[owner] * load(weights, (BY_CHANCE + example["depth"],)))
     for term in range(example["terms"]):
         owner, strength = example["owners"][term], example["strengths"][term]
         lanes = load(weights, (TERMS + example["rows"][term],))
         if strength:
-            scale = scales[CANDIDATES + term] = np.log(np.float32(1 + strength * factors[owner]))
+            scale = scales[CANDIDATES + term] = _rough_log(1 + strength * factors[owner])
             lanes += scale * load(weights, (TERMS + example["scaled_rows"][term],))
         add(sums, owner, lanes)
     whole = 0.0
@@ -192,7 +200,7 @@ def _learn(network: Network, block: Examples, work: Work) -> None:
         if at == len(block) - 1 or block[at + 1]["last"] == BREAK:
             for part in range(SPAN):
                 store(errors, (part,), 0)
-        if example["target"] >= 0:
+        if example["target"] >= 0 and work.misses[at, example["target"]] < -_LEAST_MISS:
             _backward(network, example, work, at)
         inputs = _inputs(numbers, example)
         recurrent.step_back(weights, inputs, work.traces[at], errors, gradients, marks)
