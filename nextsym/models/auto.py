@@ -80,7 +80,9 @@ def _closed_form_parts(alphabet_size: int, averaged: bool) -> list[Part[Forecast
         for order in _MARKOV_ORDERS
         if _has_chain(alphabet_size, order)
     ]
-    parts += context_parts(alphabet_size, _MAX_ORDER, averaged, _has_chain)
+    # The mixer follows the latest runs, and would take the order of a sorted fleet for a trend.
+    is_covered = _has_chain if alphabet_size > 2 else None
+    parts += context_parts(alphabet_size, _MAX_ORDER, averaged, is_covered)
     if alphabet_size <= _FADING_ALPHABET and not averaged:
         parts += [
             Part(f"drift: over {memory} symbols", 0.2, Fading(alphabet_size, memory))

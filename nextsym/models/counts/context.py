@@ -24,15 +24,17 @@ def _has_tree(alphabet_size: int, _order: int) -> bool:
 
 
 def backoff_part(
-    alphabet_size: int | None, max_order: int, is_covered: Coverage = _has_tree
+    alphabet_size: int | None, max_order: int, is_covered: Coverage | None = _has_tree
 ) -> Part[Forecast]:
-    """The mixer looks far back, so it is left out where contexts are asked to be short."""
+    """The mixer looks far back, so short contexts leave it out. So does having no `is_covered`."""
     backoff = Backoff(alphabet_size, max_order)
-    return Part(BACKOFF, 1.0, Mixer(backoff, is_covered) if max_order >= _MIXER_ORDER else backoff)
+    if is_covered is None or max_order < _MIXER_ORDER:
+        return Part(BACKOFF, 1.0, backoff)
+    return Part(BACKOFF, 1.0, Mixer(backoff, is_covered))
 
 
 def context_parts(
-    alphabet_size: int, max_order: int, averaged: bool, is_covered: Coverage = _has_tree
+    alphabet_size: int, max_order: int, averaged: bool, is_covered: Coverage | None = _has_tree
 ) -> list[Part[Forecast]]:
     """Back-off cannot be averaged over windows, so there the trees stand in for it."""
     depth = int(log(_TREE_LEAVES + 1) / log(alphabet_size))
