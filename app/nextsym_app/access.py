@@ -89,8 +89,11 @@ class Access:
             raise Refusal(
                 ProblemType.CROSS_SITE, "Host", "The service does not know this name.", fix
             )
-        is_foreign = headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin")
-        is_foreign |= b"origin" in headers and origin.partition("://")[2] != host
+        # The browser's own word comes first, since a proxy may have dropped the port from Host.
+        site = headers.get(b"sec-fetch-site", b"none")
+        is_foreign = site != b"same-origin" and (
+            site != b"none" or (b"origin" in headers and origin.partition("://")[2] != host)
+        )
         if is_foreign and origin not in self._origins:
             cause = "With no API keys, a page from another site cannot use this service."
             fix = f"Use the service's own page, or list the site in {variable('cors_origins')}."

@@ -16,14 +16,21 @@ from nextsym_worker.engine_process import EngineDied
 from nextsym_worker.jobs.job_queue import JOB_SECONDS_BUCKETS
 from nextsym_worker.problems import Unreachable
 
+_CHILD_SECONDS = 1  # it may be frozen, or parsing
+
 
 async def service_metrics(service: Service) -> bytes:
-    figures = None
+    figures, is_up = None, False
     with suppress(Unreachable):
         figures = await service.queue.figures()
+        await service.queue.check()
+        is_up = True
     sizes = await asyncio.to_thread(_store_sizes, service)
+    with suppress(EngineDied, TimeoutError):
+        child = await asyncio.wait_for(asyncio.to_thread(service.child.cache_bytes), _CHILD_SECONDS)
+        sizes["memory"] = service.engine.cache_bytes() + child
     families = [
-        GaugeMetricFamily("nextsym_queue_up", "Whether jobs can be queued.", figures is not None),
+        GaugeMetricFamily("nextsym_queue_up", "Whether jobs can be queued.", is_up),
         _by("store", GaugeMetricFamily, "nextsym_store_bytes", "Bytes held.", sizes),
         *(_job_families(figures) if figures else ()),
     ]
@@ -32,8 +39,6 @@ async def service_metrics(service: Service) -> bytes:
 
 def _store_sizes(service: Service) -> dict[str, float]:
     sizes: dict[str, float] = {}
-    with suppress(EngineDied):
-        sizes["memory"] = service.engine.cache_bytes() + service.child.cache_bytes()
     for field in fields(service.stores):
         with suppress(Unreachable):
             sizes[field.name] = getattr(service.stores, field.name).size()

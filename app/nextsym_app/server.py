@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import signal
 import socket
 import sys
@@ -45,11 +46,17 @@ class _Server(uvicorn.Server):
         gc.freeze()  # numba's objects would make each full collection a long pause
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """uvicorn warns twice of each offer of HTTP/2, and Java makes one with every request."""
+    return not record.getMessage().startswith(("Unsupported upgrade", "No supported WebSocket"))
+
+
 def serve(host: str = "127.0.0.1", port: int = 8000) -> None:
     """Serve until SIGTERM or SIGINT. The settings come from the environment."""
     settings = Settings.from_environment()
     check_listening(host, settings)
     configure_logs(settings.log_level)
+    logging.getLogger("uvicorn.error").addFilter(_is_news)
     sys.setswitchinterval(_SWITCH_SECONDS)
     # uvicorn raises the signal again once it has stopped, which must not wait for a compilation.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -59,6 +66,7 @@ def serve(host: str = "127.0.0.1", port: int = 8000) -> None:
         port,
         root_path=settings.root_path,
         lifespan="on",
+        http="h11",  # httptools drops the body of a request that offers `Upgrade: h2c`
         ws="none",
         log_config=None,
         access_log=False,

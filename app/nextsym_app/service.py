@@ -51,7 +51,8 @@ class Service:
         self.warming = asyncio.create_task(self._warm_up())
         self._tasks = [self.warming]
         if isinstance(self.queue, RedisQueue):
-            self._tasks.append(asyncio.create_task(self.queue.relay_endings()))
+            duties = self.queue.relay_endings(), self.queue.keep_checking()
+            self._tasks += map(asyncio.create_task, duties)
 
     async def submit(self, submission: Submission) -> Done | Job:
         """The result if it is cheap or cached, and otherwise the job that was queued for it."""
@@ -118,7 +119,7 @@ class Service:
         if self._is_stopping or not self._is_warm:
             cause = "It is shutting down." if self._is_stopping else "Kernels are being compiled."
             raise Refusal(ProblemType.UNAVAILABLE, None, cause, "Try again shortly.")
-        await self.queue.figures()
+        await self.queue.check()
 
     async def drain(self) -> None:
         """Embedded jobs have no other process to go to, so they get time to finish."""

@@ -91,6 +91,11 @@ def test_a_logged_exception_does_not_quote_its_message():
         ("Origin", {"Origin": "https://other.example"}),
         ("Origin", {"Origin": "http://127.0.0.1:1"}),
         ("Origin", {"Origin": "null"}),
+        ("Origin", {"Host": "localhost", "Origin": "http://localhost:81"}),
+        (
+            "Origin",
+            {"Host": "localhost", "Origin": "http://localhost:81", "Sec-Fetch-Site": "same-site"},
+        ),
         ("Origin", {"Sec-Fetch-Site": "cross-site"}),
         ("Host", {"Host": "other.example", "Origin": "http://other.example"}),
         ("Host", {"Host": "127.0.0.1.other.example"}),
@@ -106,7 +111,8 @@ def test_another_site_can_neither_submit_nor_read(embedded_server, field, header
 def test_the_own_page_and_plain_curl_are_let_in(embedded_server):
     own_page = {"Origin": embedded_server.url, "Sec-Fetch-Site": "same-origin"}
     curl = {"Content-Type": "application/x-www-form-urlencoded"}
-    for headers in (own_page, curl, {"Host": "LocalHost:80"}, {"Host": "[::1]:80"}):
+    proxied = own_page | {"Host": "127.0.0.1"}  # the proxy dropped the port
+    for headers in (own_page, proxied, curl, {"Host": "LocalHost:80"}, {"Host": "[::1]:80"}):
         response = embedded_server.http.post("/predict", content=json.dumps(SHORT), headers=headers)
         assert response.status_code == 200
 
@@ -130,6 +136,7 @@ def test_listening_beyond_loopback_takes_keys_or_a_setting():
         ("CORS_ORIGINS", "https://secret.example/"),
         ("ROOT_PATH", "secret"),
         ("REDIS_URL", "secret"),
+        ("CACHE_URL", "redis://user:secret"),
         ("STATE_BYTES", "secret"),
     ],
 )

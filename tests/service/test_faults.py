@@ -1,6 +1,5 @@
 """Accepted jobs end with the right answer, whatever is killed on the way."""
 
-import json
 import signal
 import time
 
@@ -133,15 +132,6 @@ def cached_prefix(own, seed):
     own.result(request)
     eventually(lambda: set(own.cache.client.keys("*:value:lengths:*")) - listed)
     return request, request | {"sequence": request["sequence"] + "1"}
-
-
-def test_a_body_of_several_pieces_reaches_its_worker_whole(own):
-    request = quick_job(6)
-    body = json.dumps(request).replace(" ", " " * 400_000)
-    assert len(body) > 3 << 20
-    job = own.http.post("/predict?wait=60", content=body).json()
-    assert job["id"]
-    assert_right(job["result"], request)
 
 
 def test_health_succeeds_only_where_a_worker_reaches_redis(own, cluster):

@@ -6,6 +6,7 @@ import time
 import pytest
 
 import nextsym
+from nextsym.errors import OverLimit
 from nextsym_worker.engine import Engine
 from nextsym_worker.problems import Refusal
 from nextsym_worker.settings import Settings
@@ -152,7 +153,10 @@ def test_use_renews_a_state_and_the_snapshot_under_it():
         ask(engine, sequence="", after=idle)
 
 
-def test_a_state_too_large_for_the_budget_is_refused():
-    (engine,), _ = engines(1, state_bytes="100KiB")
-    with pytest.raises(Refusal, match="NEXTSYM_STATE_BYTES"):
-        ask(engine, sequence=bits(20_000, 7), model="context", keep=True)
+def test_a_state_too_large_is_refused_before_the_work_with_a_length_that_fits():
+    (engine,), _ = engines(1, state_bytes="1MiB")
+    text = bits(50_000, 7)
+    with pytest.raises(OverLimit) as refusal:
+        ask(engine, sequence=text, model="context", keep=True)
+    fits = int(refusal.value.fix.split()[1].replace(",", ""))
+    assert ask(engine, sequence=text[:fits], model="context", keep=True)["state_id"]

@@ -8,6 +8,7 @@ import pytest
 from nextsym.io.packing import CHUNK_BYTES, as_array, pack, unpack
 from nextsym_worker.storage.redis_store import RedisStore
 from nextsym_worker.storage.store import MemoryStore, size_of
+from tests.service.links import scripts_checked
 
 VALUE = {"numbers": np.arange(1000.0)}
 SIZE = size_of(VALUE)
@@ -95,6 +96,38 @@ def test_no_flood_pushes_out_what_is_used_more(new_store):
     assert (held(store, "ab"), store.size()) == ("ab", 6 * SIZE)
 
 
+@pytest.mark.parametrize("uses", [0, 100])
+def test_room_is_taken_from_whoever_holds_most(new_store, uses):
+    store = new_store(12 * SIZE)
+
+    def flood(holder, count, uses=0):
+        for number in range(count):
+            store.put(f"{holder}:{number}", VALUE)
+            assert store.renew([f"{holder}:{number}"], uses)
+
+    def counts():
+        return [sum(bool(store.get(f"{holder}:{n}")) for n in range(40)) for holder in "abc"]
+
+    flood("a", 2)
+    flood("b", 40, uses)
+    assert counts() == [2, 10, 0]
+    flood("c", 40)
+    assert counts() == [2, 5, 5] and store.size() == 12 * SIZE
+    assert store.put("c:large", {"numbers": np.arange(5000.0)})
+    assert counts() == [2, 5, 0]
+
+
+def test_scripts_touch_only_the_keys_that_they_declare(redis):
+    redis.client.flushall()
+    store = RedisStore(redis.url, "test", 3 * SIZE, 60, timeout=10)
+    with scripts_checked(redis) as touched:
+        for key in ("a:1", "a:2", "b:1", "b:2", "b:3"):
+            store.put(key, VALUE)
+            store.renew([key], 5)
+            store.supersede(key)
+    assert ("UNLINK", "nextsym:test:value:b:1") in touched
+
+
 def test_a_value_expires_unless_it_is_renewed(new_store):
     store = new_store(10 * SIZE, lifetime=1)
     for key in "ab":
@@ -112,7 +145,9 @@ def test_the_first_value_can_be_made_to_stand(new_store):
     assert store.get("key")["number"] == 1
 
 
-@pytest.mark.parametrize("lost", ["sizes", "renewed", "ordinary", "uses", "value:a"])
+@pytest.mark.parametrize(
+    "lost", ["sizes", "renewed", "holders", "lines", "places", "uses", "value:a"]
+)
 def test_redis_may_evict_any_of_a_stores_keys(redis, lost):
     redis.client.flushall()
     store = RedisStore(redis.url, "test", 2 * SIZE, 60, timeout=10)

@@ -1,10 +1,12 @@
 """An engine in a child process, for work that would hold the API's interpreter lock.
 
 Parsing a large body holds that lock from start to end, and a job's Python would take it at every
-turn of the event loop. The child dies with its parent, and is started again if it dies alone.
+turn of the event loop. The child dies with its parent, and is started again if it dies alone or
+freezes.
 """
 
 import atexit
+import logging
 import multiprocessing
 import os
 import secrets
@@ -14,24 +16,53 @@ import tempfile
 from dataclasses import fields
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from threading import Lock
+from threading import Lock, Thread
 from typing import Any, NoReturn, cast
 
 from nextsym.errors import RequestError
 from nextsym_worker.engine import Engine
-from nextsym_worker.logs import configure_logs, log_fault
+from nextsym_worker.logs import configure_logs, log, log_fault
 from nextsym_worker.problems import Refusal, internal_error
 from nextsym_worker.remote import Remote, serve
 from nextsym_worker.settings import Settings
 from nextsym_worker.storage.shared import Stores
 from nextsym_worker.submission import Done, Estimate, Stopped, Submission
 
+_PULSE_SECONDS = 0.25
+_START_SECONDS = 120
+
 
 class EngineDied(Exception):
     """The child ended in the middle of a call."""
 
 
-def _child(settings: Settings, sockets: str, name: str, ready: Connection) -> NoReturn:
+def _start_pulse(pulse: Connection) -> None:
+    """A timer's signal writes to the pipe, as a thread could not while a body is parsed."""
+    os.set_blocking(pulse.fileno(), False)
+    signal.set_wakeup_fd(pulse.fileno(), warn_on_full_buffer=False)
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.siginterrupt(signal.SIGALRM, False)
+    signal.setitimer(signal.ITIMER_REAL, 1e-3, _PULSE_SECONDS)
+
+
+def _kill_if_frozen(process: BaseProcess, pulse: Connection, seconds: float) -> None:
+    """Silence is counted in short waits, so that pausing both processes kills neither."""
+    patience: float = _START_SECONDS
+    with pulse:
+        while patience > 0:
+            if not pulse.poll(_PULSE_SECONDS):
+                patience -= _PULSE_SECONDS
+            elif os.read(pulse.fileno(), 4096):
+                patience = seconds
+            else:
+                return
+    log("engine frozen", logging.WARNING)
+    process.kill()
+
+
+def _child(
+    settings: Settings, sockets: str, name: str, ready: Connection, pulse: Connection
+) -> NoReturn:
     def call(method: str, *arguments: Any) -> object:
         if method in ("attempt", "run"):
             arguments = (*arguments[:-2], arguments[-2]._replace(body=arguments[-1]))
@@ -51,6 +82,7 @@ def _child(settings: Settings, sockets: str, name: str, ready: Connection) -> No
     stores = Stores.open(settings) if settings.redis_url else Stores(*theirs)
     engine = Engine(settings, stores, runs_jobs=not settings.redis_url)
     serve(f"{sockets}/{name}", call)
+    _start_pulse(pulse)
     ready.send(True)
     cast(BaseProcess, multiprocessing.parent_process()).join()
     shutil.rmtree(sockets, ignore_errors=True)
@@ -120,12 +152,16 @@ class EngineProcess:
             if not (self._child and self._child[0].is_alive()):
                 context, name = multiprocessing.get_context("spawn"), secrets.token_hex(4)
                 is_ready, ready = context.Pipe(duplex=False)
+                heard, pulse = context.Pipe(duplex=False)
                 process = context.Process(
-                    target=_child, args=(self._settings, self._sockets, name, ready)
+                    target=_child, args=(self._settings, self._sockets, name, ready, pulse)
                 )
                 process.start()
                 self._child = process, Remote(f"{self._sockets}/{name}")
                 ready.close()
+                pulse.close()
+                watching = process, heard, self._settings.lease_seconds
+                Thread(target=_kill_if_frozen, args=watching, daemon=True).start()
                 is_ready.recv()
             return self._child
 

@@ -1,7 +1,6 @@
 """A worker: it runs the jobs that API processes put in Redis."""
 
 import asyncio
-import logging
 import os
 import signal
 import socket
@@ -13,6 +12,7 @@ from nextsym_worker.jobs.runner import PAUSE_SECONDS, Runner
 from nextsym_worker.logs import configure_logs, log
 from nextsym_worker.problems import Unreachable
 from nextsym_worker.settings import Settings, variable
+from nextsym_worker.storage.redis_store import GuestStore
 from nextsym_worker.storage.shared import Stores
 
 
@@ -46,24 +46,23 @@ async def _work(settings: Settings) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop)
     async with asyncio.TaskGroup() as group:
-        beside = group.create_task(_keep_up(queue)), group.create_task(queue.relay_arrivals())
+        duties = _keep_up(queue, stores), queue.relay_arrivals(), queue.keep_checking()
+        beside = [group.create_task(duty) for duty in duties]
         await runner.take_jobs()
         for task in beside:
             task.cancel()
     await queue.close()
 
 
-async def _keep_up(queue: RedisQueue) -> None:
-    name, was_reached = f"{socket.gethostname()}:{os.getpid()}", None
+async def _keep_up(queue: RedisQueue, stores: Stores) -> None:
+    name, is_ready = f"{socket.gethostname()}:{os.getpid()}", False
     while True:
-        reached = False
         with suppress(Unreachable):
             await queue.announce(name)
             await queue.adopt_format_1()
-            reached = True
-        if reached and not was_reached:
-            log("worker ready", worker=name)
-        elif reached != was_reached:
-            log("redis unreachable", logging.WARNING, worker=name)
-        was_reached = reached
+            if not is_ready:
+                log("worker ready", worker=name)
+            is_ready = True
+            if isinstance(stores.cache, GuestStore):
+                await asyncio.to_thread(stores.cache.shrink)
         await asyncio.sleep(PAUSE_SECONDS)

@@ -46,9 +46,13 @@ class Refusal(Exception):
 class Unreachable(Refusal):
     """Redis did not do what it was asked."""
 
-    def __init__(self, *_pickled: object) -> None:
-        fix = "Try again shortly. Requests that need no job and no state still work."
-        super().__init__(ProblemType.UNAVAILABLE, None, "Redis is not answering, or is full.", fix)
+    def __init__(
+        self,
+        cause: str = "Redis is not answering in time.",
+        fix: str = "Try again shortly. Requests that need no job and no state still work.",
+    ) -> None:
+        super().__init__(ProblemType.UNAVAILABLE, None, cause, fix)
+        self.args = cause, fix  # what pickling passes back
 
 
 def internal_error() -> Refusal:

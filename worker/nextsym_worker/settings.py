@@ -1,8 +1,10 @@
 """Every setting, each read from the variable NEXTSYM_ and its name in capitals."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
 from pydantic import (
@@ -11,7 +13,6 @@ from pydantic import (
     Field,
     PositiveFloat,
     PositiveInt,
-    RedisDsn,
     SecretStr,
     TypeAdapter,
     ValidationError,
@@ -38,6 +39,17 @@ def comma_separated(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
 
 
+def redis_server(url: str) -> str | None:
+    """The server at an address, whichever its database. None if it is no address of Redis."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if url.startswith("unix://"):
+            return parts.path or None
+        if url.startswith(("redis://", "rediss://")):
+            return f"{parts.hostname or 'localhost'}:{parts.port or 6379}"
+    return None
+
+
 class Settings(BaseSettings):
     """docs/production.md describes each. API processes and workers should share them."""
 
@@ -45,8 +57,8 @@ class Settings(BaseSettings):
         env_prefix="NEXTSYM_", env_ignore_empty=True, hide_input_in_errors=True, frozen=True
     )
 
-    redis_url: RedisDsn | None = Field(None, repr=False)
-    cache_url: RedisDsn | None = Field(None, repr=False)
+    redis_url: str | None = Field(None, repr=False)
+    cache_url: str | None = Field(None, repr=False)
     data_dir: Path = Field(default_factory=lambda: user_data_path("nextsym"))
 
     api_keys: SecretStr = SecretStr("")
@@ -61,6 +73,7 @@ class Settings(BaseSettings):
     max_states: PositiveInt = DEFAULT_LIMITS.states
     max_order: PositiveInt = DEFAULT_LIMITS.order
     max_output: PositiveInt = DEFAULT_LIMITS.output
+    max_output_bytes: Bytes = DEFAULT_LIMITS.output_bytes
     max_job_seconds: PositiveFloat = DEFAULT_LIMITS.seconds
     max_job_bytes: Bytes = DEFAULT_LIMITS.memory_bytes
 
@@ -92,6 +105,13 @@ class Settings(BaseSettings):
     model_bytes: Bytes = GIB
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("redis_url", "cache_url")
+    @classmethod
+    def _check_address(cls, url: str | None) -> str | None:
+        if url is not None and not redis_server(url):
+            raise ValueError("write redis://host:port, rediss://host:port or unix:///path")
+        return url
 
     @field_validator("api_keys")
     @classmethod
@@ -136,4 +156,6 @@ class Settings(BaseSettings):
             output=self.max_output,
             seconds=self.max_job_seconds,
             memory_bytes=min(self.max_job_bytes, self.long_pool_bytes),
+            output_bytes=self.max_output_bytes,
+            state_bytes=self.state_bytes // 2,
         )

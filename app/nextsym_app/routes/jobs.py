@@ -1,5 +1,6 @@
 """Polling and cancelling jobs."""
 
+import asyncio
 import json
 import re
 from typing import Annotated
@@ -10,6 +11,7 @@ from nextsym_app.access_log import entry_of
 from nextsym_app.dependencies import Caller, RunningService, Wait
 from nextsym_app.openapi import GUARDED, Job, problems
 from nextsym_app.problems import Problem
+from nextsym_app.service import Service
 from nextsym_worker.jobs.job import View
 from nextsym_worker.problems import ProblemType, Refusal
 
@@ -33,15 +35,39 @@ JobId = Annotated[str, Depends(_job_id)]
 @router.get(
     "/jobs/{id}", summary="Poll a job", response_model=Job, responses=problems(ProblemType.BUSY)
 )
-async def get_job(caller: Caller, job: JobId, service: RunningService, wait: Wait = 0) -> Response:
+async def get_job(
+    request: Request, caller: Caller, job: JobId, service: RunningService, wait: Wait = 0
+) -> Response:
     """Answers as soon as the job has finished, or after `wait` seconds."""
-    return job_response(await service.look(caller, job, wait))
+    return job_response(await long_poll(request, service, caller, job, wait))
 
 
 @router.delete("/jobs/{id}", summary="Cancel a job", response_model=Job)
 async def cancel_job(caller: Caller, job: JobId, service: RunningService) -> Response:
     """Stops it, also mid-run. A job that has finished stays as it is."""
     return job_response(await service.queue.cancel(caller, job))
+
+
+async def long_poll(
+    request: Request, service: Service, caller: str, job_id: str, wait: float
+) -> View:
+    """The wait ends, and its slot is free, as soon as the caller hangs up."""
+
+    async def hanging_up() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    if wait:
+        looking = asyncio.create_task(service.look(caller, job_id, wait))
+        tasks = looking, asyncio.create_task(hanging_up())
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            if looking.done():
+                return looking.result()
+        finally:
+            for task in tasks:
+                task.cancel()
+    return await service.look(caller, job_id, 0)
 
 
 def job_response(view: View) -> Response:

@@ -33,7 +33,7 @@ async def get_health() -> Health:
     openapi_extra={"security": []},
 )
 async def get_readiness(service: RunningService) -> Health:
-    """Ready means that kernels are compiled, and that Redis answers if there is one."""
+    """Ready means that kernels are compiled, and that Redis takes writes if there is one."""
     await service.check_ready()
     return Health(status="ok")
 

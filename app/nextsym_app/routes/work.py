@@ -12,7 +12,7 @@ from nextsym_app.bodies import raw_body
 from nextsym_app.dependencies import Caller, Wait, current_service
 from nextsym_app.openapi import RETRY_AFTER, Job, content, problems
 from nextsym_app.paths import path_of
-from nextsym_app.routes.jobs import job_response
+from nextsym_app.routes.jobs import job_response, long_poll
 from nextsym_app.service import Service
 from nextsym_worker.jobs.job import Job as QueuedJob
 from nextsym_worker.jobs.job import View, envelope
@@ -50,7 +50,7 @@ async def answer(
         return Response(body, media_type="application/json")
     job_id = entry_of(request).job_id = outcome.id
     try:
-        view = await service.look(caller, job_id, wait)
+        view = await long_poll(request, service, caller, job_id, wait)
     except Refusal:  # the job is accepted, so its id must reach the caller
         view = View(envelope(job_id, "queued", 0.0), is_finished=False)
     response = job_response(view)

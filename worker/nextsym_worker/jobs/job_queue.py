@@ -75,6 +75,9 @@ class JobQueue(ABC):
     async def _remove(self, job: Job, totals: dict[str, float]) -> None:
         """Take the job off, add to the totals and wake those who wait. A repeat does nothing."""
 
+    async def check(self) -> None:  # noqa: B027
+        """Refuse, with the cause, if a new job could not be stored."""
+
     async def look(self, caller: str, job_id: str, wait: float = 0.0) -> View:
         """The job as soon as it has finished, or as it is after `wait` seconds."""
         deadline, ended = time.monotonic() + wait, asyncio.Event()

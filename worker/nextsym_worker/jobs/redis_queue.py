@@ -6,6 +6,7 @@ lease, any worker may claim it, and its count of deliveries is its count of atte
 
 import asyncio
 import json
+import logging
 import math
 import secrets
 import time
@@ -20,16 +21,16 @@ from nextsym_worker.jobs.format_1 import left_jobs
 from nextsym_worker.jobs.job import Attempt, Job, Status
 from nextsym_worker.jobs.job_queue import JobQueue
 from nextsym_worker.jobs.runner import BEAT_SECONDS, PAUSE_SECONDS
+from nextsym_worker.logs import log
 from nextsym_worker.problems import Unreachable
-from nextsym_worker.settings import MIB, Settings
+from nextsym_worker.redis_link import PIECE_BYTES, UPLOAD_SECONDS, in_pieces, reaching
+from nextsym_worker.settings import Settings
 from nextsym_worker.storage.shared import Stores
 
 _SCRIPT = files(__package__).joinpath("redis_queue.lua").read_text()
 _PREFIX = "nextsym:jobs:"
 _TURNS, _USAGE, _TOTALS, _WORKERS = (_PREFIX + n for n in ("turns", "usage", "totals", "workers"))
 _TIMEOUT_SECONDS = 3
-_UPLOAD_SECONDS = 60
-_PIECE_BYTES = MIB  # bodies travel in pieces, since the timeout covers a whole command or reply
 
 
 def _keys(job: Job) -> list[str]:
@@ -51,14 +52,37 @@ class RedisQueue(JobQueue):
         self._script = self._redis.register_script(_SCRIPT)
         self._consumer = secrets.token_hex(8)
         self._reached_since = math.inf
+        self._fault: str | None = None
+
+    async def check(self) -> None:
+        try:
+            with reaching():
+                # It changes nothing, yet is refused wherever a write would be.
+                await self._redis.set("nextsym:probe", "", xx=True)
+            await self.workers()
+        except Unreachable as error:
+            if error.cause != self._fault:
+                log("redis unusable", logging.ERROR, cause=error.cause)
+            self._fault = error.cause
+            raise
+        if self._fault:
+            log("redis usable")
+        self._fault = None
+
+    async def keep_checking(self) -> None:
+        """So that a fault is logged though no one asks. Runs until it is cancelled."""
+        while True:
+            with suppress(Unreachable):
+                await self.check()
+            await asyncio.sleep(2 * PAUSE_SECONDS)
 
     async def submit(self, job: Job, body: bytes) -> None:
         keys, quotas = _keys(job), (self.queued_jobs, self.queued_bytes)
         limits = [limit for q in quotas for limit in (q.limit, q.limit_for(job.caller))]
         with self._reaching():
-            for start in range(0, len(body), _PIECE_BYTES):
-                upload = self._redis.pipeline().append(keys[2], body[start : start + _PIECE_BYTES])
-                await upload.expire(keys[2], _UPLOAD_SECONDS).execute()
+            for piece in in_pieces(body):
+                upload = self._redis.pipeline().append(keys[2], piece)
+                await upload.expire(keys[2], UPLOAD_SECONDS).execute()
         if reached := await self._call(keys, "submit", job.dump(), job.caller, len(body), *limits):
             raise quotas[(reached - 1) // 2].refusal(per_key=reached % 2 == 0)
 
@@ -74,10 +98,10 @@ class RedisQueue(JobQueue):
         return bool(await self._call(_keys(job), "claim", job.id, number - 1))
 
     async def body(self, job: Job) -> bytes:
-        key, starts = _keys(job)[2], range(0, job.body_bytes, _PIECE_BYTES)
+        key, starts = _keys(job)[2], range(0, job.body_bytes, PIECE_BYTES)
         with self._reaching():
             return b"".join(
-                [await self._redis.getrange(key, n, n + _PIECE_BYTES - 1) for n in starts]
+                [await self._redis.getrange(key, n, n + PIECE_BYTES - 1) for n in starts]
             )
 
     async def report(self, job: Job, progress: float) -> bool:
@@ -153,7 +177,8 @@ class RedisQueue(JobQueue):
     @contextmanager
     def _reaching(self) -> Iterator[None]:
         try:
-            yield
-        except redis.RedisError as error:
+            with reaching():
+                yield
+        except Unreachable:
             self._reached_since = math.inf
-            raise Unreachable from error
+            raise

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -26,14 +25,12 @@ PAUSE_SECONDS = 0.5  # between tries in an outage, and between looks at a quiet 
 _STOPPING_SECONDS = 3
 
 
-async def _patiently(call: Callable[[], Awaitable[Result]], seconds: float = math.inf) -> Result:
+async def _patiently(call: Callable[[], Awaitable[Result]]) -> Result:
     """Wait out an outage of Redis."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
+    while True:
         with suppress(Unreachable):
             return await call()
         await asyncio.sleep(PAUSE_SECONDS)
-    raise Unreachable
 
 
 class Runner:
@@ -126,8 +123,7 @@ class Runner:
     async def _ending(self, job: Job, submission: Submission) -> Ending:
         try:
             job.check_version()
-            timeout = self._queue.settings.job_timeout_seconds
-            return await _patiently(lambda: self._compute(job, submission), timeout)
+            return await self._outlasting(job, submission)
         except (Refusal, RequestError) as error:
             return Ending.failure(error)
         except Stopped:  # it was barred from changing its model
@@ -137,6 +133,17 @@ class Runner:
         except Exception:
             log_fault("job failed", job_id=job.id)
             return Ending.failure(internal_error())
+
+    async def _outlasting(self, job: Job, submission: Submission) -> Ending:
+        """A job that Redis fails is tried again until its time is up, even in mid-try."""
+        deadline = asyncio.get_running_loop().time() + self._queue.settings.job_timeout_seconds
+        try:
+            return await self._compute(job, submission)
+        except Unreachable:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(deadline):
+                    return await _patiently(lambda: self._compute(job, submission))
+            raise
 
     async def _compute(self, job: Job, submission: Submission) -> Ending:
         run = asyncio.wrap_future(self._threads.submit(self._engine.run, job.id, submission))

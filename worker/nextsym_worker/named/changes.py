@@ -7,6 +7,7 @@ receipt is stored with it, and answers whatever runs it again: a caller's retry,
 import json
 import time
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from io import BytesIO
 from typing import Any, NamedTuple
 
@@ -77,7 +78,7 @@ class _Draft(NamedTuple):
 class Changes:
     def __init__(self, settings: Settings, log: ModelLog, copies: Copies) -> None:
         self._settings = settings
-        self._limits = settings.limits()
+        self._limits = replace(settings.limits(), state_bytes=None)  # models have their own budget
         self._log = log
         self._copies = copies
         self._updating = Locks()

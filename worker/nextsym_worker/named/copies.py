@@ -25,6 +25,7 @@ from nextsym_worker.named.log import Head, ModelLog, chained, no_model
 from nextsym_worker.named.reading import UNLIMITED, current, pieces, whole
 from nextsym_worker.problems import Unreachable
 from nextsym_worker.settings import Settings
+from nextsym_worker.storage.footprint import footprint
 from nextsym_worker.storage.store import MemoryStore, Store
 from nextsym_worker.submission import Locks, NeedsJob, Watch
 
@@ -46,10 +47,12 @@ class Copies:
     def __init__(self, settings: Settings, log: ModelLog, snapshots: Store) -> None:
         self._log = log
         self._snapshots = snapshots
-        budget = settings.state_bytes
         # However large a model is, it is held: the alternative is to learn it for each request.
         self._held: MemoryStore[Copy] = MemoryStore(
-            budget, settings.state_seconds, lambda copy: min(copy.head.memory_bytes, budget // 2)
+            settings.state_bytes,
+            settings.state_seconds,
+            lambda copy: footprint(copy.learned),
+            any_size=True,
         )
         self._loading = Locks()
 
@@ -88,13 +91,13 @@ class Copies:
         key = _key(caller, name)
         with suppress(Unreachable):
             shared = self._shared_head(key)
-            if shared and not self._snapshots.renew([key, f"{key}:head"], 1):
+            if shared and not self._snapshots.renew([key, f"{key}/head"], 1):
                 shared = None
             is_passed = shared and _leads_to(copy.head, shared)
             if not is_passed and _lag(shared, copy.head) > _SNAPSHOT_LAG:
                 head = {"model_head": as_array(copy.text.encode())}
                 if self._snapshots.put(key, copy.learned.dump() | head):
-                    self._snapshots.put(f"{key}:head", head)
+                    self._snapshots.put(f"{key}/head", head)
 
     def delete(self, caller: str, name: str) -> None:
         key = _key(caller, name)
@@ -130,12 +133,12 @@ class Copies:
         return Copy.of(head, extended(copy.learned, Piece.joined(pieces(entries)), tick))
 
     def _shared_head(self, key: str) -> Head | None:
-        arrays = self._snapshots.get(f"{key}:head")
+        arrays = self._snapshots.get(f"{key}/head")
         return _head_in(arrays) if arrays else None
 
     def _forget_snapshot(self, key: str) -> None:
         if self._shared_head(key):
-            self._snapshots.put(f"{key}:head", {})
+            self._snapshots.put(f"{key}/head", {})
             self._snapshots.put(key, {})
 
 
@@ -150,7 +153,7 @@ def plan_using(request: DataRequest, limits: Limits, copy: Copy, field: str) -> 
 
 
 def _key(caller: str, name: str) -> str:
-    return f"model:{CODE_STAMP}:{caller}:{name}:"
+    return f"model:{caller}:{CODE_STAMP}.{name}"
 
 
 def _head_in(arrays: Arrays) -> Head:

@@ -5,6 +5,7 @@ local receipts = KEYS[2] -- by id
 local expiry = KEYS[3] -- each receipt's size and id, by when it expires
 local heads, abouts = KEYS[4], KEYS[5] -- of one caller, by name
 local entries, turn = KEYS[6], KEYS[7] -- of one model
+local draft = KEYS[8] -- all of a new entry but its last piece
 
 local operations = {}
 
@@ -25,7 +26,9 @@ function operations.leave(id, value, expires, size)
   redis.call('INCRBY', usage, size)
 end
 
-function operations.commit(budget, name, expected, head, entry, about, growth, barrier, own, id, ...)
+function operations.commit(budget, name, expected, head, last, size, about, growth, barrier, own, id, ...)
+  local entry = (redis.call('GETDEL', draft) or '') .. last
+  if #entry ~= tonumber(size) then return redis.error_reply('upload lost') end
   if redis.call('HEXISTS', receipts, barrier) == 1 then return 'barred' end
   if (redis.call('HGET', heads, name) or '') ~= expected
       or (redis.call('GET', turn) or own) ~= own

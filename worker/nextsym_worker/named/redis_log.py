@@ -1,8 +1,7 @@
 """A `ModelLog` in the queue's Redis, shared by every API process and worker."""
 
+import secrets
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any, cast
 
@@ -10,11 +9,11 @@ import redis
 import redis.asyncio
 
 from nextsym_worker.named.log import Commit, Receipt, Verdict
-from nextsym_worker.problems import Unreachable
+from nextsym_worker.redis_link import UPLOAD_SECONDS, in_pieces, reaching
 
 _SCRIPT = files(__package__).joinpath("redis_log.lua").read_text()
 _PREFIX = "nextsym:models:"
-_TIMEOUT_SECONDS = 10  # of a whole command, which may hold a large entry
+_TIMEOUT_SECONDS = 10
 _ENTRIES_AT_ONCE = 2000
 
 
@@ -30,16 +29,16 @@ class RedisLog:
         self._budget = budget
 
     def head(self, caller: str, name: str) -> str:
-        with _reaching():
+        with reaching():
             return (self._redis.hget(f"{_PREFIX}heads:{caller}", name) or b"").decode()
 
     async def head_soon(self, caller: str, name: str) -> str:
-        with _reaching():
+        with reaching():
             return (await self._async_redis.hget(f"{_PREFIX}heads:{caller}", name) or b"").decode()
 
     def entries(self, caller: str, name: str, start: int, stop: int) -> list[bytes]:
         key, found = f"{_PREFIX}entries:{caller}:{name}", []
-        with _reaching():
+        with reaching():
             for first in range(start, stop, _ENTRIES_AT_ONCE):
                 found += self._redis.lrange(key, first, min(first + _ENTRIES_AT_ONCE, stop) - 1)
         return found
@@ -49,17 +48,25 @@ class RedisLog:
         return [(name.decode(), head.decode(), about.decode()) for name, head, about in rows]
 
     def commit(self, change: Commit) -> Verdict:
-        stored = change.expected, change.head, change.entry, change.about, change.growth
+        *pieces, last = in_pieces(change.entry)
+        draft = f"draft:{secrets.token_hex(8)}"
+        with reaching():
+            for piece in pieces:
+                upload = self._redis.pipeline().append(_PREFIX + draft, piece)
+                upload.expire(_PREFIX + draft, UPLOAD_SECONDS).execute()
+        stored = change.expected, change.head, last, len(change.entry), change.about, change.growth
         rest = change.barrier, change.turn, *change.receipt, change.receipt.size
         model = change.caller, change.name
-        verdict = self._call("commit", *model, self._budget, change.name, *stored, *rest)
+        verdict = self._call(
+            "commit", *model, self._budget, change.name, *stored, *rest, draft=draft
+        )
         return cast(Verdict, verdict.decode())
 
     def delete(self, caller: str, name: str) -> bool:
         return bool(self._call("delete", caller, name, name))
 
     def receipt(self, receipt_id: str) -> bytes | None:
-        with _reaching():
+        with reaching():
             return cast(bytes | None, self._redis.hget(f"{_PREFIX}receipts", receipt_id))
 
     def leave(self, receipt: Receipt) -> None:
@@ -77,17 +84,11 @@ class RedisLog:
     async def aclose(self) -> None:
         await self._async_redis.aclose()
 
-    def _call(self, operation: str, caller: str, name: str, *arguments: Any) -> Any:
+    def _call(
+        self, operation: str, caller: str, name: str, *arguments: Any, draft: str = "draft"
+    ) -> Any:
         keys = ["usage", "receipts", "expiry", f"heads:{caller}", f"abouts:{caller}"]
-        keys += [f"entries:{caller}:{name}", f"turn:{caller}:{name}"]
+        keys += [f"entries:{caller}:{name}", f"turn:{caller}:{name}", draft]
         script = self._commit if operation == "commit" else self._script
-        with _reaching():
+        with reaching():
             return script([_PREFIX + key for key in keys], (operation, time.time(), *arguments))
-
-
-@contextmanager
-def _reaching() -> Iterator[None]:
-    try:
-        yield
-    except redis.RedisError as error:
-        raise Unreachable from error

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from nextsym_worker.named.log import ModelLog
 from nextsym_worker.named.redis_log import RedisLog
 from nextsym_worker.named.sqlite_log import SqliteLog
-from nextsym_worker.settings import DAY, Settings
-from nextsym_worker.storage.redis_store import RedisStore
+from nextsym_worker.settings import DAY, Settings, redis_server
+from nextsym_worker.storage.redis_store import GuestStore, RedisStore
 from nextsym_worker.storage.store import MemoryStore, Store, size_of
 
 CACHE_SECONDS = DAY
@@ -36,9 +36,13 @@ class Stores:
                 SqliteLog(settings.data_dir.expanduser(), settings.model_bytes),
             )
         # States, results and models were promised, so they go to the Redis that never evicts.
-        url, cache_url = str(settings.redis_url), str(settings.cache_url or settings.redis_url)
+        url, cache_url = settings.redis_url, settings.cache_url or settings.redis_url
+        cache = cache_url, "cache", settings.redis_cache_bytes, CACHE_SECONDS
+        promised = settings.max_queued_bytes + settings.model_bytes + states[0] + results[0]
         return cls(
-            RedisStore(cache_url, "cache", settings.redis_cache_bytes, CACHE_SECONDS, timeout=1),
+            GuestStore(*cache, timeout=1, promised=promised)
+            if redis_server(cache_url) == redis_server(url)
+            else RedisStore(*cache, timeout=1),
             RedisStore(url, "states", *states, timeout=3),
             RedisStore(url, "results", *results, timeout=3, when_full=True),
             RedisLog(url, settings.model_bytes),

@@ -22,10 +22,12 @@ from nextsym.io.packing import as_array
 from nextsym.schemas.specs import Label
 from nextsym_worker.problems import ProblemType, Refusal, Unreachable
 from nextsym_worker.settings import MIB, Settings, variable
+from nextsym_worker.storage.footprint import footprint
 from nextsym_worker.storage.shared import renewal_interval
 from nextsym_worker.storage.store import FAVOURED_USES, MemoryStore, Store, size_of
 
 _LONGEST_REPLAY_SECONDS = 0.25
+_QUICK_STEP_SECONDS = 1e-3  # too short to have allocated much
 _ANCESTORS = 8  # another process has usually seen one of these
 _LOADING_LOCKS = 64
 
@@ -77,6 +79,7 @@ class OpenState:
     key: str
     learned: Learned
     lineage: _Lineage
+    bytes: int  # that it holds
     renewed: float = -np.inf
     uses: int = 0
     reported_uses: int = 0
@@ -89,7 +92,7 @@ class States:
         self._interval = renewal_interval(settings)
         # Each is charged in full, although states share most of their memory with their snapshot.
         self._open: MemoryStore[OpenState] = MemoryStore(
-            settings.state_bytes, settings.state_seconds, lambda state: state.lineage.snapshot_bytes
+            settings.state_bytes, settings.state_seconds, lambda state: state.bytes, any_size=True
         )
         self._loading = [Lock() for _ in range(_LOADING_LOCKS)]
 
@@ -122,6 +125,7 @@ class States:
         state_id, now = secrets.token_urlsafe(18), time.monotonic()
         key = _key(caller, state_id)
         lineage, encoding = None, learned.setup.encoding
+        labels: Sequence[Label] = ()
         if parent and encoding.keeps_codes(older := parent.learned.setup.encoding):
             labels = [] if encoding is older else encoding.given[len(older.given) :]
             lineage = parent.lineage.extended(parent.key, added, labels, seconds)
@@ -129,7 +133,10 @@ class States:
             lineage = self._store_snapshot(key, learned)
         if parent:
             self._passed(parent)
-        self._open.put(key, OpenState(key, learned, lineage, renewed=now))
+        # Measuring would slow a stream's steps, and a quick one leaves the size much as it was.
+        is_alike = len(lineage.tail) and not labels and seconds < _QUICK_STEP_SECONDS
+        size = parent.bytes + added.nbytes if parent and is_alike else footprint(learned)
+        self._open.put(key, OpenState(key, learned, lineage, size, renewed=now))
         return state_id
 
     def _store_tail(self, key: str, lineage: _Lineage) -> bool:
@@ -170,9 +177,7 @@ class States:
             if arrays is None:
                 raise self._lost()
             if "lineage" not in arrays:
-                state = OpenState(key, Learned.load(arrays), _Lineage(key, size_of(arrays)))
-                self._open.put(key, state)
-                return state
+                return self._hold(key, Learned.load(arrays), _Lineage(key, size_of(arrays)))
         return self._replay(key, _Lineage.load(arrays))
 
     def _replay(self, key: str, lineage: _Lineage) -> OpenState:
@@ -183,7 +188,10 @@ class States:
         grown = encoding.including(lineage.labels) if lineage.labels else encoding
         learned = start.learned.replayed(lineage.tail[done:], grown)
         self._passed(start)
-        state = OpenState(key, learned, lineage)
+        return self._hold(key, learned, lineage)
+
+    def _hold(self, key: str, learned: Learned, lineage: _Lineage) -> OpenState:
+        state = OpenState(key, learned, lineage, footprint(learned))
         self._open.put(key, state)
         return state
 
@@ -195,4 +203,4 @@ class States:
 
 
 def _key(caller: str, state_id: str) -> str:
-    return f"{CODE_STAMP}:{caller}:{state_id}"
+    return f"{caller}:{CODE_STAMP}.{state_id}"

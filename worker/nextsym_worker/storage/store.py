@@ -1,14 +1,16 @@
 """A store with a byte budget and a lifetime, and its form in memory.
 
-Values leave when their lifetime passes without a renewal, or to make room, least recently renewed
-first. The most used ones are favoured, up to half of the budget: they leave only after values
-that are used still more have displaced them. So no flood of new values pushes them out.
+A key's *holder* is all that comes before its last colon, and names the caller. Values leave when
+their lifetime passes without a renewal, or to make room. Room is taken from whoever holds most,
+least recently renewed first. A holder's most used values are favoured, up to half of what it holds:
+they leave only after values that are used still more have displaced them. So no flood of new values
+pushes out those, or another holder's share.
 """
 
 import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Lock
 from typing import Generic, Protocol, TypeVar
 
@@ -62,18 +64,42 @@ class _Entry(Generic[Value]):
     rank: int = 0  # 0, or for a favoured value the bit length of its uses
 
 
-class MemoryStore(Generic[Value]):
-    """A `Store` in this process, for any kind of value."""
+@dataclass(slots=True)
+class _Holding:
+    """One holder's keys by rank, each rank's first to leave first."""
 
-    def __init__(self, budget: int, lifetime: float, measure: Callable[[Value], int]) -> None:
+    ranks: defaultdict[int, OrderedDict[str, None]] = field(
+        default_factory=lambda: defaultdict(OrderedDict)
+    )
+    bytes: int = 0
+    favoured_bytes: int = 0
+
+    def lowest(self, least_rank: int) -> str:
+        rank = min(rank for rank, keys in self.ranks.items() if keys and rank >= least_rank)
+        return next(iter(self.ranks[rank]))
+
+
+def _holder(key: str) -> str:
+    return key.rpartition(":")[0]
+
+
+class MemoryStore(Generic[Value]):
+    """A `Store` in this process, for any kind of value.
+
+    With `any_size` it refuses nothing, and holds a value that is over the budget alone.
+    """
+
+    def __init__(
+        self, budget: int, lifetime: float, measure: Callable[[Value], int], any_size: bool = False
+    ) -> None:
         self._budget = budget
         self._lifetime = lifetime
         self._measure = measure
+        self._any_size = any_size
         self._lock = Lock()
         self._entries: OrderedDict[str, _Entry[Value]] = OrderedDict()  # soonest to expire first
-        self._ranks: defaultdict[int, OrderedDict[str, None]] = defaultdict(OrderedDict)
+        self._holdings: defaultdict[str, _Holding] = defaultdict(_Holding)
         self._bytes = 0
-        self._favoured_bytes = 0
 
     def get(self, key: str) -> Value | None:
         with self._lock:
@@ -83,16 +109,18 @@ class MemoryStore(Generic[Value]):
 
     def put(self, key: str, value: Value, replace: bool = True) -> bool:
         size = self._measure(value)
-        if size > self._budget // 2:
+        if size > self._budget // 2 and not self._any_size:
             return False
         with self._lock:
             self._expire()
             if replace or key not in self._entries:
                 self._remove(key)
-                while self._bytes + size > self._budget:
-                    self._remove(next(iter(self._ranks[0])))
+                while self._entries and self._bytes + size > self._budget:
+                    self._remove(self._leaving(_holder(key), size))
                 self._entries[key] = _Entry(value, size, time.monotonic() + self._lifetime)
-                self._ranks[0][key] = None
+                holding = self._holdings[_holder(key)]
+                holding.ranks[0][key] = None
+                holding.bytes += size
                 self._bytes += size
         return True
 
@@ -108,15 +136,12 @@ class MemoryStore(Generic[Value]):
                 entry.expires = time.monotonic() + self._lifetime
                 self._entries.move_to_end(key)
                 self._rank(key, entry.uses.bit_length() if entry.uses >= FAVOURED_USES else 0)
-            while self._favoured_bytes > self._budget // 2:
-                lowest = min(rank for rank, members in self._ranks.items() if rank and members)
-                self._rank(next(iter(self._ranks[lowest])), 0)
             return True
 
     def supersede(self, key: str) -> None:
         with self._lock:
-            if key in self._ranks[0]:
-                self._ranks[0].move_to_end(key, last=False)
+            if key in self._entries and not self._entries[key].rank:
+                self._holdings[_holder(key)].ranks[0].move_to_end(key, last=False)
 
     def discard(self, key: str) -> None:
         with self._lock:
@@ -130,18 +155,31 @@ class MemoryStore(Generic[Value]):
     def close(self) -> None:
         """It has no connections."""
 
+    def _leaving(self, writer: str, size: int) -> str:
+        """The next key to leave, while `writer` adds `size` bytes."""
+        held = {name: each.bytes + size * (name == writer) for name, each in self._holdings.items()}
+        holder = max(held, key=lambda name: (held[name], name == writer))
+        holding = self._holdings[holder]
+        while holding.favoured_bytes > held[holder] // 2:
+            self._rank(holding.lowest(1), 0)
+        return holding.lowest(0)
+
     def _rank(self, key: str, rank: int) -> None:
-        entry = self._entries[key]
-        del self._ranks[entry.rank][key]
-        self._ranks[rank][key] = None
-        self._favoured_bytes += entry.size * (bool(rank) - bool(entry.rank))
+        entry, holding = self._entries[key], self._holdings[_holder(key)]
+        del holding.ranks[entry.rank][key]
+        holding.ranks[rank][key] = None
+        holding.favoured_bytes += entry.size * (bool(rank) - bool(entry.rank))
         entry.rank = rank
 
     def _remove(self, key: str) -> None:
         if entry := self._entries.pop(key, None):
-            del self._ranks[entry.rank][key]
+            holding = self._holdings[_holder(key)]
+            del holding.ranks[entry.rank][key]
             self._bytes -= entry.size
-            self._favoured_bytes -= entry.size * bool(entry.rank)
+            holding.bytes -= entry.size
+            holding.favoured_bytes -= entry.size * bool(entry.rank)
+            if not any(holding.ranks.values()):
+                del self._holdings[_holder(key)]
 
     def _expire(self) -> None:
         now = time.monotonic()
