@@ -1,7 +1,7 @@
 """The planner's estimates of time and memory against measured ones, each in a new process.
 
-Sampled work is capped, so there the estimate is an upper bound. `--largest MIB` instead runs the
-longest request of each kind that a memory limit of that size accepts.
+Time is processor time, and for sampled work the estimate is only typical. `--largest MIB` instead
+runs the longest request of each kind that a memory limit of that size accepts.
 
     python -m benchmarks.estimates [--largest MIB] [CASE ...]
 """
@@ -77,11 +77,11 @@ def measure(name: str, length: int, limits: Limits) -> tuple[str, float, float, 
     plan(request(name, min(length // 2, 3000) if length > 10**4 else 12)).run()
     asked = request(name, length)
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    before, began = resident_bytes("VmRSS"), time.perf_counter()
+    before, began = resident_bytes("VmRSS"), time.process_time()
     task = plan(asked, limits)
     result = task.run().result
     result.model_dump_json()
-    seconds, memory = time.perf_counter() - began, resident_bytes("VmHWM") - before
+    seconds, memory = time.process_time() - began, resident_bytes("VmHWM") - before
     return result.method, task.cost.seconds, seconds, task.cost.bytes, memory
 
 
@@ -108,6 +108,8 @@ def main() -> None:
         unsampled = [ratio for ratio, method in ratios if method != "sampled"]
         targets.at_most(f"{what}: worst underestimate", 1 / min(ratios)[0], 3)
         targets.at_most(f"{what}: worst overestimate, unsampled", max(unsampled, default=1), 3)
+    sampled = [row[2] / row[3] for row in rows if row[6] == "sampled"]
+    targets.at_most("time: worst overestimate, sampled", max(sampled, default=1), 5)
     targets.finish()
 
 

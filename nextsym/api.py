@@ -35,13 +35,14 @@ def predict(
     quantiles: Sequence[float] = QUANTILES,
     stationary: bool = True,
     limits: Limits = DEFAULT_LIMITS,
+    threads: int | None = None,
 ) -> Prediction:
     """The distribution of the next symbol.
 
     >>> predict("abaaabbccaabcaba", model={"type": "markov", "prior": 1}).distribution[0]
     SymbolProbability(symbol='b', probability=0.5)
     """
-    return answer(Prediction, locals(), limits)[0]
+    return answer(Prediction, locals(), limits, threads)[0]
 
 
 def score(
@@ -55,9 +56,10 @@ def score(
     per_symbol: bool = False,
     finished: bool = False,
     limits: Limits = DEFAULT_LIMITS,
+    threads: int | None = None,
 ) -> Score:
     """Each symbol's surprise given those before it."""
-    return answer(Score, locals(), limits)[0]
+    return answer(Score, locals(), limits, threads)[0]
 
 
 def predict_batch(
@@ -73,9 +75,10 @@ def predict_batch(
     rollouts: int | None = None,
     quantiles: Sequence[float] = QUANTILES,
     limits: Limits = DEFAULT_LIMITS,
+    threads: int | None = None,
 ) -> PredictionBatch:
     """The next symbol of each sequence, as a new run after the history."""
-    return answer(PredictionBatch, locals(), limits)[0]
+    return answer(PredictionBatch, locals(), limits, threads)[0]
 
 
 def score_batch(
@@ -89,9 +92,10 @@ def score_batch(
     per_symbol: bool = False,
     finished: bool | None = None,
     limits: Limits = DEFAULT_LIMITS,
+    threads: int | None = None,
 ) -> ScoreBatch:
     """How odd each sequence is, as a new run after the history."""
-    return answer(ScoreBatch, locals(), limits)[0]
+    return answer(ScoreBatch, locals(), limits, threads)[0]
 
 
 def generate(
@@ -105,9 +109,10 @@ def generate(
     length: int = 20,
     count: int = 1,
     limits: Limits = DEFAULT_LIMITS,
+    threads: int | None = None,
 ) -> Generation:
     """`count` sampled continuations, each of `length` symbols unless its run ends first."""
-    return answer(Generation, locals(), limits)[0]
+    return answer(Generation, locals(), limits, threads)[0]
 
 
 def predict_real(
@@ -123,9 +128,10 @@ def predict_real(
     horizon: int | None = None,
     rollouts: int = REAL_ROLLOUTS,
     limits: Limits = DEFAULT_LIMITS,
+    threads: int | None = None,
 ) -> RealPrediction:
     """The distribution of the next number or vector."""
-    return answer(RealPrediction, locals(), limits)[0]
+    return answer(RealPrediction, locals(), limits, threads)[0]
 
 
 def score_real(
@@ -137,9 +143,10 @@ def score_real(
     period: int | None = None,
     seed: int = 0,
     limits: Limits = DEFAULT_LIMITS,
+    threads: int | None = None,
 ) -> RealScore:
     """Each value's log density given those before it."""
-    return answer(RealScore, locals(), limits)[0]
+    return answer(RealScore, locals(), limits, threads)[0]
 
 
 def predict_real_batch(
@@ -154,9 +161,10 @@ def predict_real_batch(
     horizon: int | None = None,
     rollouts: int = REAL_ROLLOUTS,
     limits: Limits = DEFAULT_LIMITS,
+    threads: int | None = None,
 ) -> RealPredictionBatch:
     """The next value of each sequence, as a new run after the history."""
-    return answer(RealPredictionBatch, locals(), limits)[0]
+    return answer(RealPredictionBatch, locals(), limits, threads)[0]
 
 
 def score_real_batch(
@@ -168,9 +176,10 @@ def score_real_batch(
     period: int | None = None,
     seed: int = 0,
     limits: Limits = DEFAULT_LIMITS,
+    threads: int | None = None,
 ) -> RealScoreBatch:
     """The log densities of each sequence, as a new run after the history."""
-    return answer(RealScoreBatch, locals(), limits)[0]
+    return answer(RealScoreBatch, locals(), limits, threads)[0]
 
 
 def generate_real(
@@ -184,9 +193,10 @@ def generate_real(
     length: int = 20,
     count: int = 1,
     limits: Limits = DEFAULT_LIMITS,
+    threads: int | None = None,
 ) -> RealGeneration:
     """`count` sampled continuations, each of `length` values."""
-    return answer(RealGeneration, locals(), limits)[0]
+    return answer(RealGeneration, locals(), limits, threads)[0]
 
 
 def explain(
@@ -199,9 +209,10 @@ def explain(
     seed: int = 0,
     per_symbol: bool = False,
     limits: Limits = DEFAULT_LIMITS,
+    threads: int | None = None,
 ) -> Explanation:
     """One hidden Markov model of all the data, and the states behind the sequence."""
-    return answer(Explanation, locals(), limits)[0]
+    return answer(Explanation, locals(), limits, threads)[0]
 
 
 def explain_real(
@@ -213,6 +224,7 @@ def explain_real(
     seed: int = 0,
     per_symbol: bool = False,
     limits: Limits = DEFAULT_LIMITS,
+    threads: int | None = None,
 ) -> RealExplanation:
     """One Gaussian hidden Markov model of all the data, and the states behind the sequence."""
-    return answer(RealExplanation, locals(), limits)[0]
+    return answer(RealExplanation, locals(), limits, threads)[0]

@@ -6,7 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from nextsym.inference.calls import Result, answer
+from nextsym.core.threads import computing
+from nextsym.inference.calls import Result, answer, checked_threads
 from nextsym.inference.learned import Learned
 from nextsym.io import files
 from nextsym.limits import DEFAULT_LIMITS, Limits
@@ -28,9 +29,11 @@ from nextsym.schemas.specs import EndsChoice, RealSpec, Variance
 class _Learner:
     _learned: Learned
 
-    def __init__(self, result: type[Answer], arguments: dict[str, Any], limits: Limits) -> None:
-        self._limits = limits
-        self._keep(answer(result, arguments | {"keep": True}, limits)[1])
+    def __init__(
+        self, result: type[Answer], arguments: dict[str, Any], limits: Limits, threads: int | None
+    ) -> None:
+        self._limits, self._threads = limits, threads
+        self._keep(answer(result, arguments | {"keep": True}, limits, threads)[1])
 
     def copy(self) -> Self:
         """An independent predictor, at no cost."""
@@ -44,10 +47,10 @@ class _Learner:
         files.save(self._learned, Path(path), arrays)
 
     def _ask(self, result: type[Result], arguments: dict[str, Any]) -> Result:
-        return answer(result, arguments, self._limits, self._learned)[0]
+        return answer(result, arguments, self._limits, self._threads, self._learned)[0]
 
     def _learn(self, result: type[Result], arguments: dict[str, Any]) -> Result:
-        scored, learned = answer(result, arguments, self._limits, self._learned)
+        scored, learned = answer(result, arguments, self._limits, self._threads, self._learned)
         self._keep(learned)
         return scored
 
@@ -79,8 +82,9 @@ class Predictor(_Learner):
         seed: int = 0,
         ends: EndsChoice = "auto",
         limits: Limits = DEFAULT_LIMITS,
+        threads: int | None = None,
     ) -> None:
-        super().__init__(Prediction, locals(), limits)
+        super().__init__(Prediction, locals(), limits, threads)
 
     def update(
         self,
@@ -166,8 +170,9 @@ class RealPredictor(_Learner):
         period: int | None = None,
         seed: int = 0,
         limits: Limits = DEFAULT_LIMITS,
+        threads: int | None = None,
     ) -> None:
-        super().__init__(RealPrediction, locals(), limits)
+        super().__init__(RealPrediction, locals(), limits, threads)
 
     def update(
         self, sequence: Values = (), *, history: RealHistory = (), new_run: bool = False
@@ -220,11 +225,12 @@ class RealPredictor(_Learner):
 
 
 def load(
-    path: str | PathLike[str], *, limits: Limits = DEFAULT_LIMITS
+    path: str | PathLike[str], *, limits: Limits = DEFAULT_LIMITS, threads: int | None = None
 ) -> Predictor | RealPredictor:
     """The predictor that was saved, by this release or an earlier one."""
-    learned = files.load(Path(path), limits)
+    with computing(checked_threads(threads)):
+        learned = files.load(Path(path), limits)
     is_real = isinstance(learned.setup.spec, RealSpec)
     predictor = object.__new__(RealPredictor) if is_real else object.__new__(Predictor)
-    predictor._limits, predictor._learned = limits, learned
+    predictor._limits, predictor._threads, predictor._learned = limits, threads, learned
     return predictor

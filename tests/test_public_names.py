@@ -28,7 +28,7 @@ def test_the_public_names():
 def test_a_call_takes_its_requests_fields_with_their_defaults(name):
     request = KINDS[name].request
     parameters = dict(inspect.signature(getattr(nextsym, name)).parameters)
-    del parameters["limits"]
+    del parameters["limits"], parameters["threads"]
     assert set(parameters) == set(request.model_fields) - {"after", "using", "new_run", "keep"}
     data = parameters.pop(next(iter(parameters))).name
     defaults = {field: parameter.default for field, parameter in parameters.items()}

@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import nextsym
+from nextsym.core import threads as sharing
 from nextsym.core.contract import no_tick
 from nextsym.core.threads import computing, in_turn, processor_seconds, side_by_side
 from nextsym.inference.planner import plan
@@ -194,6 +196,7 @@ def sticky(length, size=4):
     return ((hidden + (rng.random(length) < 0.2)) % size).tolist()
 
 
+WAVE = np.sin(np.arange(600) ** 1.5).tolist()
 RUNS = [sticky(length) for length in range(5, 35)]
 REQUESTS = {
     "blocks": ("score", {"sequence": sticky(700), "model": {"type": "hmm", "states": 3}}),
@@ -203,7 +206,8 @@ REQUESTS = {
     "auto": ("score", {"sequence": sticky(5000), "per_symbol": True}),
     "predict batch": ("predict_batch", {"sequences": RUNS * 70, "history": RUNS}),
     "score batch": ("score_batch", {"sequences": RUNS * 70 + [[9]], "history": RUNS}),
-    "real": ("score_real", {"sequence": np.sin(np.arange(600) ** 1.5).tolist(), "states": 2}),
+    "real batch": ("score_real_batch", {"sequences": [WAVE[:300], WAVE[300:]], "history": [WAVE]}),
+    "real": ("score_real", {"sequence": WAVE, "states": 2}),
 }
 
 
@@ -229,3 +233,22 @@ def test_a_request_is_cancelled_from_a_borrowed_thread():
 
     with pytest.raises(TimeoutError):
         plan(KINDS["predict"].request(sequence=sticky(20_000), model="hmm")).run(None, tick, 3)
+
+
+def test_calls_and_predictors_keep_to_their_threads(monkeypatch, tmp_path):
+    limits, request = [], sharing._Request
+    monkeypatch.setattr(sharing, "_Request", lambda most: limits.append(most) or request(most))
+    symbols, path = sticky(300), tmp_path / "model.nextsym"
+    nextsym.predict(symbols)
+    nextsym.score(symbols, threads=np.int64(3))
+    predictor = nextsym.Predictor(symbols, threads=5)
+    predictor.update(symbols)
+    predictor.save(path, arrays=False)
+    nextsym.load(path, threads=7).score(symbols)
+    assert limits == [sharing.usable_cores(), 3, 5, 5, 7, 7]
+
+
+@pytest.mark.parametrize("threads", [0, -1, 1.5, "2", True])
+def test_threads_must_be_a_positive_whole_number(threads):
+    with pytest.raises(nextsym.InvalidRequest, match=r"^threads: "):
+        nextsym.predict("ab", threads=threads)

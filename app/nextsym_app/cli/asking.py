@@ -23,7 +23,7 @@ def ask(kind: str, fields: dict[str, Any], flags: RunFlags, base: "Saved | None"
     """The result as JSON, after the `base` if there is one. `kind` is a key of `KINDS`."""
     with progress() as report:
         if not flags.url:
-            return work_here(kind, fields, report, base).result.model_dump_json()
+            return work_here(kind, fields, flags, report, base).result.model_dump_json()
         using = {"using": base.name} if base else {}
         result = submit(flags, "POST", path_of(kind), fields | using, report)
         return json.dumps(result, ensure_ascii=False, separators=(",", ":"))
@@ -43,19 +43,23 @@ def progress() -> Iterator[Report]:
 
 
 @contextmanager
-def working_here() -> Iterator[None]:
+def working_here(flags: RunFlags) -> Iterator[None]:
     # Python's own handler would wait for the compiler or a kernel to return.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from nextsym.core.threads import computing
     from nextsym.errors import RequestError
 
     try:
-        yield
+        with computing(flags.threads):
+            yield
     except RequestError as error:
         raise CommandError(str(error)) from None
 
 
-def work_here(kind: str, fields: dict[str, Any], report: Report, base: "Saved | None") -> "Outcome":
-    with working_here():
+def work_here(
+    kind: str, fields: dict[str, Any], flags: RunFlags, report: Report, base: "Saved | None"
+) -> "Outcome":
+    with working_here(flags):
         from nextsym.inference.planner import plan
         from nextsym.schemas.kinds import KINDS
         from nextsym.schemas.validation import from_fields

@@ -96,6 +96,9 @@ class BatchFlags:
 @dataclass(frozen=True)
 class RunFlags:
     json: Annotated[bool, Option("--json", help="Print the result object.")] = False
+    threads: Annotated[
+        int | None, Option(min=1, help="Threads for work done here.", show_default="the cores")
+    ] = None
     url: Annotated[str | None, Option(help="Ask the service at this address.")] = None
     key: Annotated[str | None, Option(help="The service's API key.", envvar="NEXTSYM_API_KEY")] = (
         None

@@ -61,7 +61,7 @@ def learn(
             result = _send(save, fields, reading.is_real, base, run_flags, idempotency_key)
             where = f"The service holds {save} at revision {result['revision']:,}"
         else:
-            result = _write(Path(save), fields, reading.is_real, base, arrays, version)
+            result = _write(Path(save), fields, reading.is_real, base, run_flags, arrays, version)
             where = f"{'Replaced' if version else 'Saved'} {save}"
         if run_flags.json:
             print(json.dumps(result, ensure_ascii=False, separators=(",", ":")))
@@ -104,12 +104,13 @@ def _write(
     fields: dict[str, Any],
     is_real: bool,
     base: Saved | None,
+    flags: RunFlags,
     arrays: bool,
     version: tuple[int, int] | None,
 ) -> dict[str, Any]:
     kind = "predict_real" if is_real else "predict"
     with progress() as report:
-        learned = work_here(kind, fields | {"keep": True}, report, base).learned
+        learned = work_here(kind, fields | {"keep": True}, flags, report, base).learned
     assert learned
     from nextsym.io import files
 

@@ -63,7 +63,7 @@ def open_model(name: str | None, flags: RunFlags) -> Saved | None:
         except CommandError as error:
             raise CommandError(f"--using {name}: {str(error).removeprefix('name: ')}") from None
         return Saved.named(description, flags)
-    with progress() as report, working_here():
+    with progress() as report, working_here(flags):
         from nextsym.io import files
         from nextsym.limits import DEFAULT_LIMITS
 

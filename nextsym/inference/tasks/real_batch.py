@@ -1,12 +1,12 @@
 """Many sequences of real values, each a new run after the same history."""
 
 from abc import abstractmethod
-from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
 
-from nextsym.core.contract import BadObservation, Cost, State, Tick, equal_portions, portion
+from nextsym.core.contract import BadObservation, Cost, State, Tick, portion
+from nextsym.core.threads import side_by_side
 from nextsym.data.observations import RealRuns
 from nextsym.data.stream import Floats, Shape
 from nextsym.errors import InvalidRequest
@@ -18,6 +18,10 @@ from nextsym.inference.tasks.observed import RealTask
 from nextsym.limits import Limits, check_size
 from nextsym.schemas.batches import RealPredictionBatch, RealScoreBatch
 from nextsym.schemas.results import Answer
+
+# Shorter sequences are mostly Python, which threads would only take turns at.
+_LONG_SEQUENCE = 256
+_SEQUENCES_AT_ONCE = 4
 
 
 class _RealBatchTask(RealTask):
@@ -33,6 +37,8 @@ class _RealBatchTask(RealTask):
         self.batch, self.count = self.data.batch, len(self.data.batch.ends) - 1
         self.length = len(self.batch.rows)
         check_size("sequences", self.shape.length + self.length, limits.symbols, "values in all")
+        is_long = self.length >= _LONG_SEQUENCE * self.count
+        self.at_once = min(self.count, _SEQUENCES_AT_ONCE) if is_long else 1
         self.cheaper = "Send fewer sequences at once. " + self.cheaper
 
     def key(self) -> bytes:
@@ -40,20 +46,26 @@ class _RealBatchTask(RealTask):
 
     def estimate(self, shape: Shape) -> Cost:
         branching = self.setup.model.branch_cost(shape, self.count, self.length)
-        return self._learning_cost(shape, "predict") + branching
+        learning = self._learning_cost(shape, "predict")
+        return learning + branching + Cost(0, (self.at_once - 1) * learning.bytes, 0)
 
     def _run(self, cache: PrefixCache | None, tick: Tick) -> tuple[Answer, None]:
         history, cached = self._learn(len(self.stream), cache, portion(tick, 0, 0.3))
-        results, ticks = [], equal_portions(portion(tick, 0.3, 1), self.count)
-        for (start, stop), own_tick in zip(pairwise([0, *self.batch.ends]), ticks, strict=False):
-            rows = self.batch.rows[start:stop]
+        starts = [0, *self.batch.ends]
+
+        def entry(index: int, own_tick: Tick) -> Fields:
+            start = starts[index]
+            rows = self.batch.rows[start : starts[index + 1]]
             try:
                 self.setup.model.check(rows, history.state)
             except BadObservation as error:
                 field = self.batch.field_at(start + error.index, error.axis)
                 raise InvalidRequest(field, error.cause, error.fix) from None
-            results.append(self._entry(history.state.copy(), rows, own_tick))
+            fields = self._entry(history.state.copy(), rows, own_tick)
             own_tick(1.0)
+            return fields
+
+        results = side_by_side(entry, range(self.count), portion(tick, 0.3, 1), most=self.at_once)
         common = self._common_fields(history, cached)
         return self._result(kind=self._kind, results=results, **common), None
 
