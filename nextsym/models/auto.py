@@ -18,7 +18,9 @@ from nextsym.schemas.specs import ContextSpec
 # Models know codes alone, so a result fills in the labels.
 _RENEWAL_NAMES = ("renewal of {0}", "renewal of {1}")
 _MAX_ORDER = ContextSpec().max_order
-_MARKOV_ORDERS = (1, 2, 3, 4)
+# Weights by order. On short data the high orders fit noise, and the context tree covers them.
+_MARKOV_WEIGHTS = {1: 0.5, 2: 0.5, 3: 0.03, 4: 0.03}
+_HMM_WEIGHT = 6.0  # it is itself a mixture, which holds iid sources and first-order chains
 _MARKOV_CELLS = 1 << 14  # past this many transitions, add-½ learns too slowly to matter
 _FADING_MEMORIES = (50, 250, 1250)
 _FADING_ALPHABET = 4096  # its counts are dense, and copied at each step from a kept state
@@ -63,7 +65,7 @@ def _with_hmm(
         return _Averaged(parts) if averaged else Switching(parts)
     joins_at = 0 if alphabet_size <= _HMM_ALPHABET else _SIGHTINGS * alphabet_size
     hmm = sampled_hmm(None, alphabet_size, "adaptive", seed, light=True)
-    parts.append(Part("hmm", 1.0, hmm, Sleep(joins_at)))
+    parts.append(Part("hmm", _HMM_WEIGHT, hmm, Sleep(joins_at)))
     if averaged:
         return _Averaged(parts)
     return Switching(parts + large_parts(alphabet_size, seed), is_fleet=alphabet_size == 2)
@@ -74,10 +76,10 @@ def _has_chain(alphabet_size: int, order: int) -> bool:
 
 
 def _closed_form_parts(alphabet_size: int, averaged: bool) -> list[Part[Forecast]]:
-    parts = [Part("iid", 1.0, FixedOrder(alphabet_size, 0, 0.5))]
+    parts = [Part("iid", 0.5, FixedOrder(alphabet_size, 0, 0.5))]
     parts += [
-        Part(f"markov, order {order}", 1 / order, FixedOrder(alphabet_size, order, 0.5))
-        for order in _MARKOV_ORDERS
+        Part(f"markov, order {order}", weight, FixedOrder(alphabet_size, order, 0.5))
+        for order, weight in _MARKOV_WEIGHTS.items()
         if _has_chain(alphabet_size, order)
     ]
     # The mixer follows the latest runs, and would take the order of a sorted fleet for a trend.
@@ -85,7 +87,7 @@ def _closed_form_parts(alphabet_size: int, averaged: bool) -> list[Part[Forecast
     parts += context_parts(alphabet_size, _MAX_ORDER, averaged, is_covered)
     if alphabet_size <= _FADING_ALPHABET and not averaged:
         parts += [
-            Part(f"drift: over {memory} symbols", 0.2, Fading(alphabet_size, memory))
+            Part(f"drift: over {memory} symbols", 0.3, Fading(alphabet_size, memory))
             for memory in _FADING_MEMORIES
         ]
     if alphabet_size == 2:
