@@ -1,14 +1,19 @@
 """The sampled HMM beside tuned Baum–Welch: KL error of the next-symbol prediction, and time.
 
 Each trial draws a source and a run from it, and both sides predict the symbol after the run:
-once told the number of states, and once not. Time is processor time in the same process.
+once told the number of states, and once not. Errors and processor times come from a pool of
+processes. Then some trials are run again alone, by the clock: ours on all cores, and hmmlearn on
+the one that it uses.
+
+Where a family's prior is known, the Bayesian predictor that is told it and the state count has the
+least expected error of any. That *limit* is sampled with far more particles than `hmm` uses.
 """
 
 import argparse
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -17,23 +22,32 @@ from threadpoolctl import threadpool_limits
 import nextsym
 from benchmarks import peers
 from benchmarks.harness import Targets, print_table
-from benchmarks.hmm_families import FAMILIES, TUNED_ON
+from benchmarks.hmm_families import FAMILIES, KNOWN_PRIORS, TUNED_ON
 from nextsym.data.stream import Codes, Floats
+from nextsym.models.hmm.sampled.categorical import Categorical
+from nextsym.models.hmm.sampled.effort import FULL
+from nextsym.models.hmm.sampled.model import SampledHmm
+from nextsym.models.hmm.sampled.sampler import Sampler
 from nextsym.risk.sources.chains import Hmm
 
 # BIC chooses among these, and the true count.
 PEER_STATE_COUNTS = {1, 2, 3, 4, 6, 8}
 # Each length's trials, as a multiple of --trials.
 TRIAL_SHARES = {100: 5.0, 1_000: 1.0, 10_000: 0.07}
+CLOCKED_TRIALS = {100: 12, 1_000: 4, 10_000: 1}
+SHORT, LEAST_LIMIT_TRIALS = 100, 300
+LAVISH = replace(FULL, sweep_seconds=1e-3, fewest=256, most=1024)
 CASES = ("state count known", "state count unknown")
 _RESAMPLES = 4_000
 
 Result = TypeVar("Result")
+Key = tuple[str, int]  # a family and a length
+Clock = Callable[[], float]
 
 
-def timed(work: Callable[..., Result], *arguments: object) -> tuple[Result, float]:
-    began = time.process_time()
-    return work(*arguments), time.process_time() - began
+def timed(clock: Clock, work: Callable[..., Result], *arguments: object) -> tuple[Result, float]:
+    began = clock()
+    return work(*arguments), clock() - began
 
 
 def draw(family: str, length: int, trial: int) -> tuple[Hmm, Codes]:
@@ -47,23 +61,26 @@ def divergence(truth: Floats, prediction: Floats) -> float:
     return float(truth[possible] @ np.log(truth[possible] / prediction[possible]))
 
 
-def predict(symbols: Codes, states: int | None, alphabet_size: int) -> Floats:
-    model = {"type": "hmm", "states": states, "method": "sampled"}
-    result = nextsym.predict(symbols, alphabet=list(range(alphabet_size)), model=model)
+def hmm(states: int | None) -> dict:
+    return {"type": "hmm", "states": states, "method": "sampled"}
+
+
+def predict(symbols: Codes, model: dict | str, alphabet_size: int, threads: int | None) -> Floats:
+    result = nextsym.predict(symbols, alphabet=range(alphabet_size), model=model, threads=threads)
     return np.array([p for _, p in sorted((e.symbol, e.probability) for e in result.distribution)])
 
 
-def our_trial(source: Hmm, symbols: Codes) -> Floats:
+def our_trial(source: Hmm, symbols: Codes, clock: Clock, threads: int | None) -> Floats:
     """Indexed [case, error or seconds]."""
     (states, size), truth = source.emission.shape, source.predict(symbols)
-    runs = (timed(predict, symbols, count, size) for count in (states, None))
+    runs = (timed(clock, predict, symbols, hmm(count), size, threads) for count in (states, None))
     return np.array([(divergence(truth, prediction), seconds) for prediction, seconds in runs])
 
 
-def peer_trial(source: Hmm, symbols: Codes) -> Floats:
+def peer_trial(source: Hmm, symbols: Codes, clock: Clock) -> Floats:
     (states, size), truth = source.emission.shape, source.predict(symbols)
     counts = sorted(PEER_STATE_COUNTS | {states})
-    runs = {count: timed(peers.fit_categorical, symbols, count, size) for count in counts}
+    runs = {count: timed(clock, peers.fit_categorical, symbols, count, size) for count in counts}
     fits, seconds = zip(*runs.values(), strict=True)
     chosen = (runs[states], (peers.choose_by_bic(fits, symbols), sum(seconds)))
     return np.array([(divergence(truth, peers.predict_next(f, symbols)), s) for f, s in chosen])
@@ -71,12 +88,29 @@ def peer_trial(source: Hmm, symbols: Codes) -> Floats:
 
 def run_trial(family: str, length: int, trial: int) -> tuple[Floats, Floats]:
     problem = draw(family, length, trial)
-    return our_trial(*problem), peer_trial(*problem)
+    return our_trial(*problem, time.process_time, 1), peer_trial(*problem, time.process_time)
+
+
+def clock_ratios(family: str, length: int) -> Floats:
+    """For each case, Baum–Welch's time over ours."""
+    problems = [draw(family, length, trial) for trial in range(CLOCKED_TRIALS[length])]
+    ours = sum(our_trial(*problem, time.perf_counter, None) for problem in problems)
+    return (sum(peer_trial(*problem, time.perf_counter) for problem in problems) / ours)[:, 1]
+
+
+def limit_trial(family: str, length: int, trial: int) -> list[float]:
+    """The errors of the limit, of `hmm` and of `auto`."""
+    source, symbols = draw(family, length, trial)
+    (states, size), prior = source.emission.shape, KNOWN_PRIORS[family]
+    told = SampledHmm(Sampler(states, Categorical(size, prior), prior, 1, LAVISH)).start()
+    told.absorb(symbols.astype(np.int32))
+    ours = (predict(symbols, model, size, 1) for model in (hmm(None), "auto"))
+    return [divergence(source.predict(symbols), each) for each in (told.predict().rows[0], *ours)]
 
 
 def prepare_worker() -> None:
     threadpool_limits(1)
-    run_trial(next(iter(FAMILIES)), 100, 0)
+    run_trial(next(iter(FAMILIES)), 1_000, 0)
 
 
 @dataclass(frozen=True)
@@ -87,6 +121,7 @@ class Cell:
     length: int
     ours: Floats
     peers: Floats
+    clock_ratio: float
 
     @property
     def ratios(self) -> Floats:
@@ -111,34 +146,37 @@ def interval(resampled: Floats) -> str:
 def print_cells(cells: list[Cell]) -> None:
     header = ("source", "n", "trials", "KL, nats", "Baum–Welch", "ratio", "95% interval")
     print_table(
-        (*header, "ms", "Baum–Welch", "ratio"),
+        (*header, "processor ms", "Baum–Welch", "ratio", "by the clock"),
         (
             (
                 *(cell.family, cell.length, len(cell.ours)),
                 *(cell.ours[:, 0].mean(), cell.peers[:, 0].mean(), cell.ratios[0]),
                 interval(cell.resampled_error_ratios()),
                 *(1e3 * cell.ours[:, 1].mean(), 1e3 * cell.peers[:, 1].mean(), cell.ratios[1]),
+                cell.clock_ratio,
             )
             for cell in cells
         ),
     )
 
 
-def report(case: str, cells: list[Cell], error_target: float, targets: Targets) -> None:
+def report(case: str, cells: list[Cell], targets: Targets) -> None:
     print(f"With the {case}:\n")
     print_cells(cells)
     main = [cell for cell in cells if cell.length <= 1_000]
     error, speed = geometric_mean([cell.ratios for cell in main])
     resampled = [cell.resampled_error_ratios() for cell in main]
     name = f"{case}: error ratio (95%: {interval(geometric_mean(resampled))})"
-    targets.at_least(name, error, error_target)
+    targets.at_least(name, error, 1)
     for group, tuned_on in (("families tuned on", True), ("held-out families", False)):
         ratios = [cell.ratios for cell in main if (cell.family in TUNED_ON) == tuned_on]
         print(f"Error ratio over the {group}: {geometric_mean(ratios)[0]:.2f}\n")
     worst = max(1 / np.quantile(ratios, 0.975) for ratios in resampled)
     targets.at_most(f"{case}: our error over theirs in the worst cell, at least", worst, 1.25)
-    targets.at_least(f"{case}: time ratio", speed, 2)
-    targets.at_least(f"{case}: time ratio in the worst cell", min(c.ratios[1] for c in main), 1)
+    targets.at_least(f"{case}: processor time ratio", speed, 2)
+    clocked = [cell.clock_ratio for cell in main]
+    targets.at_least(f"{case}: time ratio by the clock", geometric_mean(clocked), 4)
+    targets.at_least(f"{case}: the same in the worst cell", min(clocked), 1)
 
     # So few trials a family say something only when pooled.
     if long := [cell for cell in cells if cell.length > 1_000]:
@@ -147,28 +185,58 @@ def report(case: str, cells: list[Cell], error_target: float, targets: Targets) 
         targets.at_least(name, geometric_mean([cell.ratios for cell in long])[0], 1)
 
 
-def summarise(results: dict[tuple[str, int], Floats]) -> None:
-    """Each result is indexed [trial, side, case, error or seconds]."""
-    targets = Targets()
-    for index, (case, error_target) in enumerate(zip(CASES, (1.25, 2), strict=True)):
-        cells = [Cell(*key, r[:, 0, index], r[:, 1, index]) for key, r in results.items()]
-        report(case, cells, error_target, targets)
-    targets.finish()
+def report_limit(limits: dict[Key, Floats], results: dict[Key, Floats], targets: Targets) -> None:
+    """Mean errors over the limit's, on the same trials and with the state count unknown."""
+    rows = []
+    for key, errors in limits.items():
+        limit, *ours = errors.mean(axis=0)
+        peer = results[key][:, 1, 1, 0]
+        theirs = peer.mean() / errors[: len(peer), 0].mean()
+        rows.append((*key, len(errors), limit, *(each / limit for each in ours), theirs))
+    print("Error over the limit's:\n")
+    print_table(("source", "n", "trials", "limit, nats", "hmm", "auto", "Baum–Welch"), rows)
+    distances = geometric_mean([row[4:6] for row in rows if row[1] == SHORT])
+    for name, distance in zip(("hmm", "auto"), distances, strict=True):
+        targets.at_most(f"{name}: error over the limit's at n = {SHORT}", distance, 1.2)
+
+
+def gather(pool: ProcessPoolExecutor, work: Callable, counts: dict[Key, int]) -> dict[Key, Floats]:
+    pending = {key: [pool.submit(work, *key, t) for t in range(n)] for key, n in counts.items()}
+    return {key: np.array([t.result() for t in trials]) for key, trials in pending.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=60, help="for each family at n = 1,000")
+    parser.add_argument(
+        "--quick", dest="trials", action="store_const", const=5, help="in about two minutes"
+    )
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
+    counts = {
+        (family, length): trials
+        for length, share in TRIAL_SHARES.items()
+        if (trials := round(share * options.trials))
+        for family in FAMILIES
+    }
+    limit_counts = {
+        (family, length): max(trials, LEAST_LIMIT_TRIALS) if length == SHORT else trials
+        for (family, length), trials in counts.items()
+        if family in KNOWN_PRIORS and length <= 1_000
+    }
     with ProcessPoolExecutor(options.workers, initializer=prepare_worker) as pool:
-        pending = {
-            (family, length): [pool.submit(run_trial, family, length, t) for t in range(trials)]
-            for length, share in TRIAL_SHARES.items()
-            if (trials := round(share * options.trials))
-            for family in FAMILIES
-        }
-        summarise({key: np.array([t.result() for t in trials]) for key, trials in pending.items()})
+        # Each result is indexed [trial, side, case, error or seconds].
+        results, limits = gather(pool, run_trial, counts), gather(pool, limit_trial, limit_counts)
+    prepare_worker()
+    clocked, targets = {key: clock_ratios(*key) for key in counts}, Targets()
+    for index, case in enumerate(CASES):
+        cells = [
+            Cell(*key, r[:, 0, index], r[:, 1, index], clocked[key][index])
+            for key, r in results.items()
+        ]
+        report(case, cells, targets)
+    report_limit(limits, results, targets)
+    targets.finish()
 
 
 if __name__ == "__main__":

@@ -74,3 +74,10 @@ FAMILIES = TUNED_ON | {
     "3 states, 5 symbols, random rows": _random(3, 5, 1.0),
     "6 states, 3 symbols, rows of ½": _random(6, 3, 0.5),
 }
+# The families whose rows all come from one Dirichlet, and its pseudocount.
+KNOWN_PRIORS = {
+    "2 states, random rows": 1.0,
+    "4 states, 4 symbols, sparse rows": 0.3,
+    "3 states, 5 symbols, random rows": 1.0,
+    "6 states, 3 symbols, rows of ½": 0.5,
+}
