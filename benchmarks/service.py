@@ -49,6 +49,7 @@ def load(cluster, url, request, connections, seconds):
 def throughput(cluster, targets):
     port = free_port()
     command = [sys.executable, "-m", "uvicorn", "benchmarks.service:empty", "--ws", "none"]
+    command += ["--http", "h11"]
     command += ["--no-access-log", "--no-proxy-headers", "--no-server-header"]  # as `nextsym serve`
     peer = Process([*command, "--port", str(port)], cluster.folder / "peer.log")
     cluster.processes.append(peer)

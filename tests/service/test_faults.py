@@ -128,9 +128,9 @@ def own(module_cluster):
 def cached_prefix(own, seed):
     """A request one symbol longer than a prefix that is now in Redis."""
     request = quick_job(seed) | {"model": "hmm"}  # quicker to fetch than to learn
-    listed = set(own.cache.client.keys("*:value:lengths:*"))
+    listed = set(own.cache.client.keys("*:lengths.*"))
     own.result(request)
-    eventually(lambda: set(own.cache.client.keys("*:value:lengths:*")) - listed)
+    eventually(lambda: set(own.cache.client.keys("*:lengths.*")) - listed)
     return request, request | {"sequence": request["sequence"] + "1"}
 
 
@@ -161,7 +161,7 @@ def test_a_damaged_cache_entry_changes_no_answer(own, seed, damage):
     redis = own.cache.client
     earlier = set(redis.keys())
     request, longer = cached_prefix(own, seed)
-    for key in set(redis.keys("*:value:[pa]*")) - earlier:  # prefixes and answers
+    for key in set(redis.keys("*:value::[pa]*")) - earlier:  # prefixes and answers
         if damage == "a changed bit":
             chunk = bytearray(redis.lindex(key, 0))
             chunk[len(chunk) // 2] ^= 1

@@ -31,6 +31,15 @@ def cached(levels, sequence, **fields):
     return result.cached_symbols
 
 
+def test_one_callers_flood_leaves_anothers_prefix():
+    levels, sequence = Levels(MemoryStore(1 << 20, 60.0, size_of), None), bits(30, 0)
+    cached(levels, sequence)
+    for seed in range(1, 100):
+        task(bits(30, seed)).run(Prefixes(levels, "other"))
+    assert levels.memory.size() > 0.9 * 2**20
+    assert cached(levels, sequence + "0") == 30
+
+
 def test_appends_to_a_service_take_no_more_memory(server):
     sequence, runs_jobs = bits(400, 50), getattr(server, "worker", server)
     predictor = nextsym.Predictor(model=EXACT, alphabet="01")
@@ -62,7 +71,7 @@ def test_requests_branch_from_one_prefix_at_once(server):
 
 def test_redis_holds_only_what_is_quicker_to_fetch_than_to_learn(redis_server):
     def entries():
-        return set(redis_server.redis.client.keys("*:value:prefix:*"))
+        return set(redis_server.redis.client.keys("*:prefix.*"))
 
     before = entries()
     redis_server.result(quick_job(52))

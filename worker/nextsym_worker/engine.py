@@ -62,7 +62,7 @@ class Work:
 
     def answer_key(self) -> str:
         after = self.parent.key if self.parent else self.model.dump() if self.model else ""
-        return f"answer:{self.submission.caller}:{digest(after, self.task.key().hex()).hex()}"
+        return f"{self.submission.caller}:answer.{digest(after, self.task.key().hex()).hex()}"
 
 
 class JobEngine(Protocol):

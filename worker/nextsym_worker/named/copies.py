@@ -153,7 +153,7 @@ def plan_using(request: DataRequest, limits: Limits, copy: Copy, field: str) -> 
 
 
 def _key(caller: str, name: str) -> str:
-    return f"model:{caller}:{CODE_STAMP}.{name}"
+    return f"{caller}:model.{CODE_STAMP}.{name}"
 
 
 def _head_in(arrays: Arrays) -> Head:

@@ -160,23 +160,28 @@ class Prefixes:
     def _let_go(self, origin: _Entry) -> None:
         """Of a stream's large copies, keep the first, the last two, and those where it branches."""
         memory = self._levels.memory
-        branches = memory.get(f"continued:{origin.key}") is not None
-        memory.put(f"continued:{origin.key}", {"branches": np.array(branches)})
-        note = memory.get(f"continued:{origin.passed}")
+        branches = memory.get(f"{origin.key}.continued") is not None
+        memory.put(f"{origin.key}.continued", {"branches": np.array(branches)})
+        note = memory.get(f"{origin.passed}.continued")
         if origin.passed and note and not note["branches"]:
             memory.discard(origin.passed)
 
     def _prefix(self, family: bytes, stream: Stream) -> "_Prefix":
-        return _Prefix(digest(self._caller, family.hex()), np.ascontiguousarray(stream))
+        return _Prefix(
+            self._caller, digest(self._caller, family.hex()), np.ascontiguousarray(stream)
+        )
 
 
 class _Prefix:
     """A stream, and the keys under which it and its prefixes are stored."""
 
-    def __init__(self, scope: bytes, stream: Stream) -> None:
+    def __init__(self, caller: str, scope: bytes, stream: Stream) -> None:
+        self._caller = caller
         self._scope = scope
         self._stream = stream
-        self._index = "lengths:" + digest(scope.hex(), stream[:_OPENING].reshape(-1)).hex()
+        self._index = (
+            f"{caller}:lengths." + digest(scope.hex(), stream[:_OPENING].reshape(-1)).hex()
+        )
 
     def key(self) -> str:
         return next(self._keys([len(self._stream)]))[1]
@@ -210,4 +215,4 @@ class _Prefix:
         for length in lengths:
             state.update(self._stream[done:length].data)
             done = length
-            yield length, "prefix:" + state.hexdigest()
+            yield length, f"{self._caller}:prefix.{state.hexdigest()}"
