@@ -3,9 +3,10 @@
 A part is *idle* if the whole mixture would have done as well without it. That is judged once a
 doubling, at 1.5 times a power of two, and an idle part sleeps until a later power of two.
 
-Parts wake in one of two ways. One that catches up is given all that it missed. Any other takes up
-the data from there as a new run. That is cheap, so it also sleeps as soon as it has fallen far
-behind, until the position has doubled: if it is of no use it then sees only O(√n) symbols.
+Parts wake in one of two ways. One that catches up holds nothing while it sleeps, and is then given
+all the data. Any other takes up the data from there as a new run. That is cheap, so it also sleeps
+as soon as it has fallen far behind, until the position has doubled: if it is of no use it then sees
+only O(√n) symbols.
 """
 
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ class Sleep:
     catches_up: bool = False
     worth: float = 0.0  # the share of the mixture's loss that it must save
     judged_from: int = 1 << 15  # before this position it is never found idle
+    follows: str | None = None  # it wakes only if the part of this name led at the last judgement
 
     def is_far_behind(self, lag: float, position: int) -> bool:
         return not self.catches_up and lag > PATIENCE + sqrt(position)

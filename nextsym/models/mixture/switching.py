@@ -80,6 +80,7 @@ class _SwitchingState(MixtureState[Forecast]):
     runs = 0  # that have finished
     run_began = 0  # the position after the last break
     judged_at = 0  # the last review, at which `is_judgement` was asked
+    leader = 0  # the part with the least loss at the last judgement
 
     def __init__(self, mixture: Switching, states: list[State[Forecast]]) -> None:
         super().__init__(mixture, states)
@@ -158,13 +159,13 @@ class _SwitchingState(MixtureState[Forecast]):
         self.wakes_at, position, lags = self.wakes_at.copy(), self.position, self.accounts[_LAG]
         if is_judgement(self.judged_at, position):
             self._judge()
-        self.judged_at = position
+        self.judged_at, leader = position, self.mixture.parts[self.leader].name
         for index, sleep in self.mixture.sleeps.items():
             if index in self.running:
                 lags[index] = max(lags[index], 0.0)
                 if sleep.is_far_behind(lags[index], position):
                     self._put_to_sleep(index, 2 * position)
-            elif position >= self.wakes_at[index]:
+            elif position >= self.wakes_at[index] and sleep.follows in (None, leader):
                 self._wake(index, sleep.catches_up, tick)
         # A blend follows the latest runs, which in a sorted fleet would mislead it.
         is_fleet = self.mixture.is_fleet and self.runs > 0
@@ -176,6 +177,7 @@ class _SwitchingState(MixtureState[Forecast]):
         """Put idle parts to sleep. Two that are alike both seem idle, so the best part stays."""
         gains, losses = self.accounts[_GAIN], self.accounts[_LOSS]
         best, *others = sorted(self.running, key=losses.__getitem__)
+        self.leader = best
         if others:
             gains[best] = max(gains[best], losses[others[0]] - losses[best])
             for index in (*reversed(others), best):
@@ -188,10 +190,12 @@ class _SwitchingState(MixtureState[Forecast]):
 
     def _put_to_sleep(self, index: int, until: int) -> None:
         self.running = [other for other in self.running if other != index]
-        self.suspended_at[index], self.wakes_at[index] = self.position, until
+        self.wakes_at[index] = until
+        if self.mixture.sleeps[index].catches_up:
+            self.states[index] = self.mixture.parts[index].model.start()
 
     def _wake(self, index: int, catches_up: bool, tick: Tick) -> None:
-        missed = self.tape.read()[self.suspended_at[index] :] if catches_up else [BREAK]
+        missed = self.tape.read() if catches_up else [BREAK]
         self.states[index] = self.states[index].copy()
         self.states[index].absorb(np.asarray(missed, np.int32), tick)
         if self.blend:
@@ -230,7 +234,7 @@ class _SwitchingState(MixtureState[Forecast]):
         return named
 
     def dump(self) -> Arrays:
-        counters = [self.runs, self.run_began, self.judged_at, *self.wakes_at]
+        counters = [self.runs, self.run_began, self.judged_at, self.leader, *self.wakes_at]
         own = {"accounts": self.accounts, "earned": self.earned, "counters": np.array(counters)}
         blended = filed_under("blend/", self.blend._asdict()) if self.blend else {}
         return super().dump() | own | blended
@@ -238,7 +242,9 @@ class _SwitchingState(MixtureState[Forecast]):
     def restore(self, arrays: Arrays) -> None:
         super().restore(arrays)
         self.accounts, self.earned = arrays["accounts"].copy(), arrays["earned"].copy()
-        self.runs, self.run_began, self.judged_at, *self.wakes_at = arrays["counters"].tolist()
+        self.runs, self.run_began, self.judged_at, self.leader, *self.wakes_at = arrays[
+            "counters"
+        ].tolist()
         if "blend/cursor" in arrays:
             self.blend = blend.Blend(*(arrays[f"blend/{n}"].copy() for n in blend.Blend._fields))
 

@@ -1,6 +1,6 @@
 """Fitting by stepwise EM (Liang and Klein, 2009): the counts change after every run.
 
-A fit starts from noise with a memory of a few hundred symbols, which finds structure quickly, and
+A fit starts from noise with a memory of a few runs, which finds structure quickly, and
 lengthens it to all the data, which settles the counts. Nothing here depends on the order of the
 codes: pairs are numbered as they first appear.
 
@@ -15,14 +15,21 @@ import numpy as np
 
 from nextsym.core.contract import Tick
 from nextsym.data.stream import BREAK, Arrays, Codes, Integers
-from nextsym.models.hmm.large.kernels import PULL, Counts, Pairs, learn, rescale, trail_for
+from nextsym.models.hmm.large.kernels import (
+    PULL,
+    Counts,
+    Pairs,
+    add_rows,
+    learn,
+    rescale,
+    trail_for,
+)
 from nextsym.models.hmm.sampled.lanes import WIDTH, LaneArray, lane_array
 
 SEGMENT = 256  # a longer run is cut, and each later piece starts from an even belief
-_FIRST_MEMORY = 500
 _MEMORIES_AT_ONCE = 12  # the unit of the counts grows by e to this power before they are rescaled
 _MOVES_AT_ONCE = 1 << 28  # between ticks
-_MOST_MOVES = 1 << 23  # cells in all blocks, which go to the commonest pairs
+_MOST_MOVES = 1 << 22  # cells in all blocks, which go to the commonest pairs
 _PASSES, _LEAST_PASSES = 8, 2
 
 
@@ -45,9 +52,19 @@ class Layout:
     def steps_at_once(self) -> int:
         return _MOVES_AT_ONCE // max(self.states, 64) ** 2
 
-    def steps(self, length: int) -> int:
-        """Of a fresh fit. Fewer parameters settle sooner."""
-        return min(_PASSES * length, _LEAST_PASSES * length + (1 << (21 if self.clones else 18)))
+    def work(self, length: int) -> int:
+        """Of a fresh fit, in likely states. A step counts a quarter of all the states besides.
+
+        So a fit whose states stay vague, which is of little use, makes fewer passes.
+        """
+        # Fewer parameters settle sooner.
+        steps = min(_PASSES * length, _LEAST_PASSES * length + (1 << (21 if self.clones else 18)))
+        return steps * self.states * 3 // 4
+
+    def memory(self, length: int, progress: float) -> float:
+        """In symbols. Noisy emissions say less in each step, so there it lingers near its start."""
+        first, lingering = (500, 1) if self.clones else (2000, 3)
+        return float(length * min(first / length, 1) ** (1 - progress**lingering))
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,20 +87,20 @@ def fresh_fit(layout: Layout, data: Codes, generator: np.random.Generator, tick:
     pairs = _pairs_in(layout, data)
     counts, segments = _noise(layout, pairs, generator), _segments(data)
     length = int(np.diff(segments).sum())
-    steps, done, trail = layout.steps(length), 0, trail_for(SEGMENT, layout.states)
-    first_memory = min(_FIRST_MEMORY, length)
-    while done < steps:
-        order = segments[generator.permutation(len(segments))]
-        reached, start, passed = done + np.diff(order).cumsum(), 0, min(done + length, steps)
-        while done < passed:
-            memory = first_memory * (length / first_memory) ** (done / steps)
-            most = min(_MEMORIES_AT_ONCE * memory, layout.steps_at_once, steps / 32, passed - done)
-            stop = int(reached.searchsorted(done + most)) + 1
-            unit = learn(pairs, counts, trail, data, order[start:stop], length / memory, memory)
-            for array in counts:
-                rescale(array.reshape(-1, WIDTH), 1 / unit)
-            start, done = stop, int(reached[stop - 1])
-            tick(min(done / steps, 1))
+    trail = trail_for(SEGMENT, layout.states)
+    work, done, waiting = layout.work(length), 0, segments[:0]
+    while done < work:
+        if len(waiting) == 0:
+            waiting = segments[generator.permutation(len(segments))]
+        memory = layout.memory(length, done / work)
+        most = min(_MEMORIES_AT_ONCE * memory, layout.steps_at_once, length / 4)
+        reached = np.diff(waiting[: int(most) + 1]).cumsum()
+        some, waiting = np.split(waiting, [reached.searchsorted(most) + 1])
+        unit, likely = learn(pairs, counts, trail, data, some, length / memory, memory)
+        for array in counts:
+            rescale(array.reshape(-1, WIDTH), 1 / unit)
+        done += likely + int(reached[len(some) - 1]) * layout.states // 4
+        tick(min(done / work, 1))
     return _summed(layout, pairs, counts)
 
 
@@ -163,7 +180,8 @@ def _summed(layout: Layout, pairs: Pairs, counts: Counts) -> Fit:
     owners = np.zeros(len(pairs.shares), np.int64)
     owners[pairs.rows[:-1]] = pairs.keys[:-1] // layout.symbols
     counts.totals.fill(0)
-    np.add.at(counts.totals, owners, counts.emitted.astype(np.float64))
+    if len(pairs.shares) > 1:  # so that short data, which are never fitted, compile nothing
+        add_rows(counts.totals, owners, counts.emitted)
     counts.left[...] = counts.moves.sum(axis=(2, 3)).reshape(counts.left.shape)
     return Fit(pairs, counts)
 

@@ -287,13 +287,14 @@ def learn(
     segments: Integers,
     weight: float,
     memory: float,
-) -> float:
+) -> tuple[float, int]:
     """A step of EM for each (start, stop), which holds no break and has an entry before it.
 
     A segment's expected counts are added with this weight, and older ones fade by a factor e over
-    `memory` symbols. In fact newer ones grow: returns the unit in which the counts are left.
+    `memory` symbols. In fact newer ones grow: returns the unit in which the counts are left,
+    and how many states were likely over all the steps, which measures the work.
     """
-    unit = 1.0
+    unit, likely = 1.0, 0
     for segment in range(len(segments)):
         start, stop = segments[segment, 0], segments[segment, 1]
         starts_run, leak = codes[start - 1] == BREAK, unit * LEAK / counts.moves.shape[1]
@@ -306,13 +307,14 @@ def learn(
             _add(counts.first, 0, trail, 0, unit * weight)
         for at in range(stop - start):
             row, context = trail.rows[at], _context(pairs, codes[start + at - 1])
+            likely += trail.likely[at, counts.moves.shape[1]]
             if row > 0:
                 _add(counts.emitted, row, trail, at, unit * weight)
                 _add(counts.totals, context, trail, at, unit * weight)
             if pairs.blocks[row] > 0:
                 _count_moves(counts, trail, at, pairs.blocks[row], leak, unit * weight)
         unit *= np.exp((stop - start) / memory)
-    return unit
+    return unit, likely
 
 
 @kernel
@@ -320,3 +322,10 @@ def rescale(lanes: LaneArray, factor: float) -> None:
     for index in range(len(lanes)):
         scaled = load(lanes, (index,)) * factor
         store(lanes, (index,), if_less(scaled, _FORGOTTEN, 0.0, scaled))
+
+
+@kernel
+def add_rows(sums: LaneArray, owners: Integers, rows: LaneArray) -> None:
+    for row, owner in enumerate(owners):
+        for group in range(rows.shape[1]):
+            store(sums, (owner, group), load(sums, (owner, group)) + load(rows, (row, group)))

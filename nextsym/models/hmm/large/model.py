@@ -45,19 +45,24 @@ def _next_refit(position: int) -> int:
     return (position // gap + 1) * gap
 
 
-def _is_fresh(previous: int, position: int) -> bool:
-    return position <= _ALWAYS_FRESH or position.bit_length() > previous.bit_length()
-
-
 class LargeHmm(Model[Forecast]):
-    """With `clones` each symbol has so many states, which emit nothing else."""
+    """With `clones` each symbol has so many states, which emit nothing else.
+
+    It is fitted afresh at `phase` times each power of two.
+    """
 
     method = "fitted"
     cheaper = "Fewer `states` cost less."
 
-    def __init__(self, symbols: int, states: int, clones: bool, seed: int) -> None:
+    def __init__(self, symbols: int, states: int, clones: bool, seed: int, phase: int = 1) -> None:
         self.layout = Layout(symbols, states, clones)
         self.seed = seed
+        self.phase = phase
+
+    def is_fresh(self, previous: int, position: int) -> bool:
+        """Of the refit at this position, given that of the one before."""
+        has_doubled = (position // self.phase).bit_length() > (previous // self.phase).bit_length()
+        return has_doubled or position <= _ALWAYS_FRESH
 
     def fitted(self, data: Codes, position: int, tick: Tick) -> Fit:
         return fresh_fit(self.layout, data, np.random.default_rng([self.seed, position]), tick)
@@ -88,10 +93,13 @@ class LargeHmm(Model[Forecast]):
         cells = layout.states * (rows + layout.contexts + blocks * layout.states)
         # Only the last fresh fit bears on a prediction.
         doublings = range(length.bit_length())[-1 if purpose == "predict" else 0 :]
-        steps = length + sum(layout.steps(min(1 << power, _WINDOW)) for power in doublings)
+        steps = (
+            length
+            + sum(layout.work(min(1 << power, _WINDOW)) for power in doublings) / layout.states
+        )
         seconds = (length + _STEPS_IN_EM * steps) * self._filter_seconds()
         seconds += len(doublings) * (8 * _REFIT + _CELL * cells)
-        size = 16 * cells + 4 * length + 60 * min(length, _WINDOW) + 24 * layout.symbols
+        size = 12 * cells + 4 * length + 60 * min(length, _WINDOW) + 24 * layout.symbols
         return Cost(seconds, size, 3e-5 + self._filter_seconds() + 2e-9 * layout.symbols)
 
     def branch_cost(self, shape: Shape, pieces: int, length: int) -> Cost:
@@ -130,7 +138,9 @@ class _State(State[Forecast]):
         """Refits before the last fresh one are skipped. The gain then stays unknown, and is NaN."""
         stops, start = self._schedule(stream), 0
         positions = [self.fitted_at, *(self.position + stop for stop in stops)]
-        fresh = [i for i in range(len(stops)) if _is_fresh(positions[i], positions[i + 1])]
+        fresh = [
+            i for i in range(len(stops)) if self.model.is_fresh(positions[i], positions[i + 1])
+        ]
         for stop in stops[fresh[-1] if fresh else 0 :]:
             self._record(stream[start:stop])
             self._refit(portion(tick, start / len(stream), stop / len(stream)))
@@ -153,7 +163,7 @@ class _State(State[Forecast]):
 
     def _refit(self, tick: Tick) -> None:
         data = self.tape.read()
-        if _is_fresh(self.fitted_at, self.position):
+        if self.model.is_fresh(self.fitted_at, self.position):
             self.fit = self.model.fitted(np.array(data[-_WINDOW - 1 :]), self.position, tick)
         else:
             new = np.array(data[self.fitted_at - self.position - 1 :])
