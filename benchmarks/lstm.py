@@ -16,6 +16,7 @@ from statistics import geometric_mean
 import numpy as np
 import torch
 from torch import nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 import nextsym
 from benchmarks.harness import Targets, print_table
@@ -34,7 +35,7 @@ REFERENCES = {
     "spice14": (1.152, 1.251),
 }
 MOST_SECONDS = 110
-RATE, CUT, CUTS = 0.005, 0.3, 3  # the rate is cut whenever the runs set aside stop improving
+RATE, CUT, CUTS = 0.005, 0.3, 2  # the rate is cut when progress stops or time runs short
 PATIENCE = 2  # epochs
 BOUNDARY, PADDING = 0, -100  # the first is the input before a run and the target after it
 
@@ -70,31 +71,39 @@ def bits_of(net: Lstm, runs: list[torch.Tensor]) -> float:
 
 
 def trained(runs: list[torch.Tensor], size: int) -> Lstm:
-    """The weights that did best on a tenth of the runs, set aside."""
+    """The weights that did best on a tenth of the runs, after one more epoch with those too."""
     torch.manual_seed(0)
     rng, began, cut = np.random.default_rng(0), time.process_time(), len(runs) * 9 // 10
-    net, runs, aside = Lstm(size), runs[:cut], runs[cut:]
+    net, batch = Lstm(size), int(np.clip(cut // 128, 16, 128))
     optimiser = torch.optim.AdamW(net.parameters(), RATE, weight_decay=0.02)
-    batch = int(np.clip(len(runs) // 128, 16, 128))
-    best, best_weights, stale, cuts = inf, None, 0, 0
-    while cuts <= CUTS and time.process_time() - began < MOST_SECONDS:
-        net.train()
-        for members in np.array_split(rng.permutation(len(runs)), len(runs) // batch):
+    # A moving average of the weights is scored, which smooths out the noise of the last batches.
+    average = AveragedModel(net, multi_avg_fn=get_ema_multi_avg_fn(1 - 2 * batch / len(runs)))
+
+    def epoch(count: int) -> None:
+        for members in np.array_split(rng.permutation(count), count // batch):
             some = [runs[member] for member in members]
             optimiser.zero_grad()
-            (net(some) / (batch * 16)).backward()
-            nn.utils.clip_grad_norm_(net.parameters(), 5.0)
+            (net(some) * len(runs) / batch / total).backward()
+            nn.utils.clip_grad_norm_(net.parameters(), 1.0)
             optimiser.step()
-        bits, stale = bits_of(net, aside), stale + 1
+            average.update_parameters(net)
+
+    total, best, best_weights, stale, cuts = entries(runs), inf, None, 0, 0
+    while cuts <= CUTS and time.process_time() - began < MOST_SECONDS:
+        epoch(cut)
+        bits, stale = bits_of(average.module, runs[cut:]), stale + 1
         if bits < best:
             stale = 0 if bits < 0.999 * best else stale
-            best, best_weights = bits, copy.deepcopy(net.state_dict())
-        if stale >= (1 if cuts else PATIENCE):
-            net.load_state_dict(best_weights)
+            best, best_weights = bits, copy.deepcopy(average.module.state_dict())
+        is_late = time.process_time() - began > MOST_SECONDS * (0.7 + 0.12 * cuts)
+        if stale >= PATIENCE or is_late:
             optimiser.param_groups[0]["lr"] *= CUT
             stale, cuts = 0, cuts + 1
-    net.load_state_dict(best_weights)
-    return net
+    for each in (net, average.module):
+        each.load_state_dict(best_weights)
+    optimiser.param_groups[0]["lr"] = RATE * CUT
+    epoch(len(runs))
+    return average.module
 
 
 def lstm_bits(history: list[list[str]], held_out: list[list[str]], labels: list[str]) -> float:
@@ -126,7 +135,7 @@ def warm_up(folder: Path) -> None:
     history, held_out = read_runs(folder, "sepsis")
     labels = sorted({label for run in history + held_out for label in run})
     auto_bits(history, held_out, labels)
-    lstm_bits(history[:20], held_out[:1], labels)
+    lstm_bits(history[:40], held_out[:1], labels)
 
 
 def main() -> None:
