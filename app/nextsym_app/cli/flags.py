@@ -59,7 +59,8 @@ class ModelFlags:
     model: Annotated[
         str | None,
         _model_option(
-            "auto (default), iid, markov, hmm, renewal, context, known_hmm, or a JSON object."
+            "auto (default), iid, markov, hmm, large_hmm, renewal, context, known_hmm, or a JSON "
+            "object."
         ),
     ] = None
     order: Annotated[int | None, _model_option("markov: how many earlier symbols matter.")] = None

@@ -12,6 +12,7 @@ a run is short: see `upkeep`.
 
 import sys
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from nextsym.models.mixture.model import Mixture
 from nextsym.models.mixture.parts import Part
 from nextsym.models.mixture.sleep import PATIENCE, end_of_idleness, is_judgement
 from nextsym.models.mixture.switching_kernels import switch_each, switch_runs
-from nextsym.models.mixture.upkeep import SHORT_RUN, Gate, Reviewing, gate_for
+from nextsym.models.mixture.upkeep import SHORT_RUN, Gate, Reviewing, gate_for, is_long
 
 _LEAST_REVIEW_GAP = 256
 _BLEND_PRIOR = 0.2
@@ -44,6 +45,8 @@ class Switching(Mixture[Forecast]):
         self.is_fleet = is_fleet
         self.sleeps = {index: part.sleep for index, part in enumerate(parts) if part.sleep}
         self.keeps_tape = any(sleep.catches_up for sleep in self.sleeps.values())
+        self._joinings = {0, *(sleep.joins_at for sleep in self.sleeps.values())}
+        self._joined_by = cache(self._mixture_by)
         # The blend comes after the parts, here and in a state's weights.
         self.prior = np.append(np.exp(self.log_prior), _BLEND_PRIOR)
 
@@ -52,6 +55,9 @@ class Switching(Mixture[Forecast]):
 
     def _joined(self, position: int) -> Mixture[Forecast]:
         """The parts that may have run by this position."""
+        return self._joined_by(max(at for at in self._joinings if at <= position))
+
+    def _mixture_by(self, position: int) -> Mixture[Forecast]:
         return Mixture([p for p in self.parts if not p.sleep or p.sleep.joins_at <= position])
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
@@ -59,6 +65,14 @@ class Switching(Mixture[Forecast]):
         blended = len(self.parts) * max(length - blend.JOINS_AT, 0)
         own = Cost(_BLEND_SECONDS * blended, 8 * length * self.keeps_tape, 2e-5 * bool(blended))
         return self._joined(length).cost(shape, "score") + own
+
+    def branch_cost(self, shape: Shape, pieces: int, length: int) -> Cost:
+        if self.sleeps and is_long(shape, pieces, length):
+            return super().branch_cost(shape, pieces, length)
+        position = shape.length + shape.breaks
+        blended = len(self.parts) * (length + 4 * pieces) * (position >= blend.JOINS_AT)
+        own = Cost(_BLEND_SECONDS * blended, 0, 0)
+        return self._joined(position).branch_cost(shape, pieces, length) + own
 
     def bound(self, length: int) -> None:
         return None

@@ -16,7 +16,6 @@ import numpy as np
 from nextsym.core.contract import Tick
 from nextsym.data.stream import BREAK, Arrays, Codes, Integers
 from nextsym.models.hmm.large.kernels import (
-    PULL,
     Counts,
     Pairs,
     add_rows,
@@ -30,6 +29,7 @@ SEGMENT = 256  # a longer run is cut, and each later piece starts from an even b
 _MEMORIES_AT_ONCE = 12  # the unit of the counts grows by e to this power before they are rescaled
 _MOVES_AT_ONCE = 1 << 28  # between ticks
 _MOST_MOVES = 1 << 22  # cells in all blocks, which go to the commonest pairs
+_NOISE, _STAYING = 300, 0.15  # at the start of a fit: the counts of a state, and a share that stay
 _PASSES, _LEAST_PASSES = 8, 2
 
 
@@ -151,19 +151,20 @@ def _pairs_in(layout: Layout, data: Codes) -> Pairs:
 
 
 def _noise(layout: Layout, pairs: Pairs, generator: np.random.Generator) -> Counts:
-    """Counts that tell the states apart."""
+    """Counts that tell the states apart.
+
+    Even moves forget the past, and leave EM nothing to improve on. So each state starts with a few
+    likely ones, and some chance of staying as it is.
+    """
     states, groups, blocks = layout.states, layout.states // WIDTH, int(pairs.blocks.max()) + 1
-    rows = len(pairs.shares)
+    rows, weights = len(pairs.shares), _NOISE * np.bincount(pairs.blocks, pairs.shares)
     emitted = generator.standard_exponential((rows, states), np.float32)
-    moves = generator.random((blocks, states, states), np.float32)
-    if layout.clones:
-        emitted *= PULL * pairs.shares[:, None]
-        shares = np.bincount(pairs.blocks, pairs.shares)
-        moves *= (2 * PULL / states * shares[:, None, None]).astype(np.float32)
-    else:
-        # Near even moves EM is slow to find anything, so each state starts with a few likely ones.
-        emitted *= 1000 * pairs.shares[:, None]
-        moves[...] = 100 * (moves**30 * 31 / states + np.eye(states) / 10)
+    emitted *= _NOISE * pairs.shares[:, None]
+    # Under a half, the power would be so small that arithmetic slows.
+    moves = generator.random((blocks, states, states), np.float32).clip(0.5) ** 30
+    moves *= 31 / states
+    moves += np.eye(states, dtype=np.float32) * _STAYING
+    moves *= weights[:, None, None].astype(np.float32)
     moves[0] = 0
     counts = Counts(
         _aligned(emitted.reshape(rows, groups, WIDTH)),

@@ -36,7 +36,7 @@ _ALWAYS_FRESH = 512  # before this position new pairs are too common to wait for
 _NO_CODES, _NO_FORECASTS = np.empty(0, np.int32), np.empty((0, 0))
 _START = np.array([BREAK], np.int32)
 # Seconds: for a step of the filter and each of its moves, and for a refit and each of its cells.
-_STEP, _MOVE, _REFIT, _CELL = 1.2e-7, 2.5e-11, 1e-3, 2e-8
+_STEP, _MOVE, _REFIT, _CELL = 1.2e-7, 2.5e-11, 5e-4, 3e-8
 _STEPS_IN_EM = 2.5
 
 
@@ -58,6 +58,7 @@ class LargeHmm(Model[Forecast]):
         self.layout = Layout(symbols, states, clones)
         self.seed = seed
         self.phase = phase
+        self._filter_seconds = _STEP + _MOVE * states**2
 
     def is_fresh(self, previous: int, position: int) -> bool:
         """Of the refit at this position, given that of the one before."""
@@ -83,31 +84,27 @@ class LargeHmm(Model[Forecast]):
         belief, tape = arrays["belief"].copy(), Tape.of(arrays["tape"].copy())
         return _State(self, Fit.load(arrays), belief, tape, *arrays["positions"].tolist())
 
-    def _filter_seconds(self) -> float:
-        return _STEP + _MOVE * self.layout.states**2
-
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         layout, length = self.layout, shape.length + shape.breaks
         rows = min(layout.contexts * layout.symbols, length, _WINDOW)
         blocks = min(rows, length // 2, layout.most_blocks)
         cells = layout.states * (rows + layout.contexts + blocks * layout.states)
-        # Only the last fresh fit bears on a prediction.
-        doublings = range(length.bit_length())[-1 if purpose == "predict" else 0 :]
-        steps = (
-            length
-            + sum(layout.work(min(1 << power, _WINDOW)) for power in doublings) / layout.states
-        )
-        seconds = (length + _STEPS_IN_EM * steps) * self._filter_seconds()
-        seconds += len(doublings) * (8 * _REFIT + _CELL * cells)
-        size = 12 * cells + 4 * length + 60 * min(length, _WINDOW) + 24 * layout.symbols
-        return Cost(seconds, size, 3e-5 + self._filter_seconds() + 2e-9 * layout.symbols)
+        # Only the last fresh fit bears on a prediction. Each takes about twice the one before,
+        # until the window is full.
+        last = self.phase << (length // self.phase).bit_length() >> 1
+        fits = 1 if purpose == "predict" else 2 + (length // (2 * _WINDOW)).bit_length()
+        steps = length + fits * layout.work(min(last, _WINDOW)) / layout.states
+        seconds = (length + _STEPS_IN_EM * steps) * self._filter_seconds + fits * _CELL * cells
+        seconds += _REFIT * (8 if purpose == "predict" else 8 * length.bit_length())
+        size = 12 * cells + length // 2 + 60 * min(length, _WINDOW) + 24 * layout.symbols
+        return Cost(seconds, size, 3e-5 + self._filter_seconds + 2e-9 * layout.symbols)
 
     def branch_cost(self, shape: Shape, pieces: int, length: int) -> Cost:
         if is_long(shape, pieces, length):
             each = super().branch_cost(shape, 1, length // max(pieces, 1))
             return Cost(pieces * each.seconds, 0, 0)
         forecast = self.layout.symbols * (2e-9 + 3e-10 * self.layout.states)
-        return Cost(length * self._filter_seconds() + pieces * forecast, 0, 0)
+        return Cost(length * self._filter_seconds + pieces * forecast, 0, 0)
 
 
 @dataclass(slots=True)
