@@ -9,8 +9,11 @@ from nextsym.data.stream import BREAK, MISSING, Shape
 from nextsym.models.hmm.exact import ExactHmm
 from nextsym.models.hmm.priors import DirichletPrior, row_priors
 from nextsym.models.hmm.sampled import gibbs, sampled_hmm
+from nextsym.models.hmm.sampled.categorical import Categorical
 from nextsym.models.hmm.sampled.dirichlet import draw_rows, prior_table
+from nextsym.models.hmm.sampled.effort import FULL
 from nextsym.models.hmm.sampled.lanes import WIDTH, lane_zeros
+from nextsym.models.hmm.sampled.model import SampledHmm
 from nextsym.models.hmm.sampled.particles import POPULATIONS, ancestors
 from nextsym.models.hmm.sampled.sampler import Sampler
 from nextsym.models.hmm.sampled.variates import counter_for
@@ -190,3 +193,14 @@ def test_the_estimate_grows_about_linearly():
     model = sampled_hmm(None, 4, "adaptive", 0)
     short, long = (model.cost(Shape(np.ones(4), n, 0, 0), "score") for n in (10**5, 10**6))
     assert 2 < long.seconds / short.seconds < 11
+
+
+def test_a_short_refresh_in_one_kernel_draws_what_the_general_loop_would():
+    codes = np.random.default_rng(0).integers(-2, 3, 700).astype(np.int32)
+    whole, looped = Categorical(3, "adaptive"), Categorical(3, "adaptive")
+    looped.draw, looped.row_priors = whole.draw, None
+    one, other = (
+        SampledHmm(Sampler(4, family, "adaptive", 0, FULL)).start().advance(codes)
+        for family in (whole, looped)
+    )
+    assert np.array_equal(one, other)

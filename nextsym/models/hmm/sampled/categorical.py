@@ -16,10 +16,10 @@ class Categorical(Emissions[Forecast]):
     def __init__(self, alphabet_size: int, prior: float | str) -> None:
         self.cells = alphabet_size
         self.free_parameters = alphabet_size - 1
-        self._priors = prior_table(emission_priors(prior, alphabet_size), alphabet_size)
+        self.row_priors: Floats = prior_table(emission_priors(prior, alphabet_size), alphabet_size)
 
     def draw(self, statistics: LaneArray, counter: Counter, centred: bool) -> None:
-        draw_rows(statistics, self._priors, counter, centred)
+        draw_rows(statistics, self.row_priors, counter, centred)
 
     def forecast(self, parameters: LaneArray, masses: Floats) -> Forecast:
         blocks = len(parameters)

@@ -27,6 +27,8 @@ class Emissions(ABC, Generic[F]):
     free_parameters: int  # of each state
     observation_bytes: int
     weigh_seconds: float  # to weigh and tally one observation for one state of one particle
+    # The `prior_table`, if the stream is of codes and `draw` is `draw_rows`.
+    row_priors: Floats | None = None
 
     @abstractmethod
     def draw(self, statistics: LaneArray, counter: Counter, centred: bool) -> None:

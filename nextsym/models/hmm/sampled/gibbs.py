@@ -25,6 +25,11 @@ def uniform_ahead(blocks: int, states: int) -> LaneArray:
     return np.full((blocks, states, WIDTH), 1 / states)
 
 
+def working_space(states: int, length: int) -> LaneArray:
+    """A piece's beliefs, the state after it, one block's filter, and its transitions."""
+    return lane_array(min(length, PIECE) + 2 + states, states, dtype=np.float32)
+
+
 def even_cuts(length: int, least: float, most: int) -> list[slice]:
     """As many as have the least length, up to the most. A power of two, to divide among cores."""
     count = 1 << int(min(max(length // least, 1), most)).bit_length() - 1
@@ -45,8 +50,7 @@ class Sweeper:
             (stream[start : start + PIECE], marked[start : start + PIECE])
             for start in range(0, len(stream), PIECE)
         ]
-        # A piece's beliefs, the state after it, one block's filter, and its transitions.
-        self._space = lane_array(min(len(stream), PIECE) + 2 + states, states, dtype=np.float32)
+        self._space = working_space(states, len(stream))
 
     def filtered(self, transitions: LaneArray, emissions: LaneArray, tick: Tick) -> LaneArray:
         """Each particle's `ahead` after the stream, good to single precision."""

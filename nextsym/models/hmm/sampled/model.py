@@ -69,7 +69,7 @@ class SampledHmm(Averageable[F]):
         spaces = len(schedule.shares(length)) * (cuts + (cuts > 1))
         size = 1e6 + 32 * cells + 4 * WIDTH * states * (min(length, PIECE) + states) * spaces
         size += 8 * (cuts - 1) * schedule.particles(length) * schedule.cells
-        size += length * (4 + states / 8 + 3 * sampler.family.observation_bytes)
+        size += length * (states / 8 + 3 * sampler.family.observation_bytes)
         if purpose == "average":
             seconds = 1.5 * seconds + 5e-3 + 4e-9 * length * schedule.particles(length)
             size += HELD_BYTES + 16 * min(length, BLOCK) * schedule.most_particles()
@@ -114,7 +114,7 @@ class _State(Reviewing[F]):
             moving = (particles.ahead, particles.weights, gains[part], _NO_TRAIL)
             track(stream[part], marked[part], particles.transitions, particles.emissions, *moving)
             if stop == review:
-                self.ration = replace(self.ration, review=first + stop)
+                self.ration = Ration(self.ration.refreshed, first + stop, self.ration.spent)
                 self._review(portion(tick, done / len(stream), stop / len(stream)))
             done = stop
             tick(done / len(stream))

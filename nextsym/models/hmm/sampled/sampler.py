@@ -22,9 +22,17 @@ from nextsym.models.hmm.priors import transition_priors
 from nextsym.models.hmm.sampled.dirichlet import draw_rows, prior_table
 from nextsym.models.hmm.sampled.effort import Effort, Schedule
 from nextsym.models.hmm.sampled.emissions import Emissions
-from nextsym.models.hmm.sampled.gibbs import Sweeper, segments, tallies_in_segments, uniform_ahead
+from nextsym.models.hmm.sampled.gibbs import (
+    PIECE,
+    Sweeper,
+    segments,
+    tallies_in_segments,
+    uniform_ahead,
+    working_space,
+)
 from nextsym.models.hmm.sampled.lanes import WIDTH, LaneArray, lane_array, lane_zeros
 from nextsym.models.hmm.sampled.particles import ROWS, Particles, ancestors, gathered
+from nextsym.models.hmm.sampled.short_refresh import sweep_and_filter
 from nextsym.models.hmm.sampled.variates import Counter, counter_for
 
 # With few particles a population's evidence is mostly accumulated noise, and one would come to
@@ -87,8 +95,16 @@ class Sampler(Generic[F]):
         tick: Tick,
     ) -> tuple[LaneArray, ...]:
         """Some blocks' matrices after the sweeps, and their distribution of the next state."""
-        sweeps, last = self.schedule.sweeps(len(stream)), segments(len(stream))[-1]
-        is_outrun = self.schedule.is_outrun(len(stream))
+        sweeps, is_outrun = self.schedule.sweeps(len(stream)), self.schedule.is_outrun(len(stream))
+        if len(stream) <= PIECE and self.family.row_priors is not None:
+            old = transitions, emissions
+            spare = lane_array(*transitions.shape[:-1]), lane_array(*emissions.shape[:-1])
+            priors = self._priors, self.family.row_priors
+            ahead = uniform_ahead(len(transitions), self.states)
+            space = working_space(self.states, len(stream))
+            sweep_and_filter(stream, old, spare, priors, ahead, space, counter, sweeps, is_outrun)
+            return *(spare if sweeps % 2 else old), ahead / ahead.sum(axis=1, keepdims=True)
+        last = segments(len(stream))[-1]
         sweeper = Sweeper(self.states, stream[last])
         tallies = partial(tallies_in_segments, stream) if last.start else sweeper.tallies
         share = 1 / (sweeps + 0.3)  # filtering is at most about 0.3 of a sweep
