@@ -15,7 +15,7 @@ from nextsym.models.mixture.switching import Switching
 from tests.test_branches import assert_same
 
 COINS = np.array([[0.9, 0.05, 0.05], [0.05, 0.9, 0.05], [0.05, 0.05, 0.9]])
-CATCHING_UP = Sleep(joins_at=4096, catches_up=True, worth=1e-3, judged_from=0)
+CATCHING_UP = Sleep(joins_at=4352, catches_up=True, worth=1e-3, judged_from=0)
 
 
 def coin(index, sleep=None):
@@ -50,8 +50,8 @@ def test_the_blend_costs_next_to_nothing_where_one_part_is_right():
     assert mixed.sum() > FixedOrder(3, 1, 0.5).start().advance(stream).sum() - 4
 
 
-def test_a_fleet_is_not_blended():
-    stream, parts = chain(9000), [coin(index) for index in range(3)]
+def test_a_fleet_gets_no_blend_and_no_part_that_needs_one():
+    stream, parts = chain(9000), [coin(0), coin(1), coin(2), markov(1, CATCHING_UP)]
     stream[99::100] = BREAK
     fleet, runs = (Switching(parts, flag).start().advance(stream) for flag in (True, False))
     assert fleet[6000:].sum() < 2 * runs[6000:].sum()

@@ -4,9 +4,9 @@ A part is *idle* if the whole mixture would have done as well without it. That i
 doubling, at 1.5 times a power of two, and an idle part sleeps until a later power of two.
 
 Parts wake in one of two ways. One that catches up holds nothing while it sleeps, and is then given
-all the data. Any other takes up the data from there as a new run. That is cheap, so it also sleeps
-as soon as it has fallen far behind, until the position has doubled: if it is of no use it then sees
-only O(√n) symbols.
+all the data. It wakes only where there is a blend to give it a say. Any other takes up the data
+from there as a new run. That is cheap, so it also sleeps as soon as it has fallen far behind, until
+the position has doubled: if it is of no use it then sees only O(√n) symbols.
 """
 
 from dataclasses import dataclass

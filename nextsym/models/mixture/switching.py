@@ -53,8 +53,11 @@ class Switching(Mixture[Forecast]):
     def _state_of(self, states: list[State[Forecast]]) -> "_SwitchingState":
         return _SwitchingState(self, states)
 
-    def _joined(self, position: int) -> Mixture[Forecast]:
-        """The parts that may have run by this position."""
+    def _joined(self, shape: Shape) -> Mixture[Forecast]:
+        """The parts that may have run over such data."""
+        position = shape.length + shape.breaks
+        if self.is_fleet and position < blend.JOINS_AT * shape.breaks:
+            position = min(position, blend.JOINS_AT)
         return self._joined_by(max(at for at in self._joinings if at <= position))
 
     def _mixture_by(self, position: int) -> Mixture[Forecast]:
@@ -64,7 +67,7 @@ class Switching(Mixture[Forecast]):
         length = shape.length + shape.breaks
         blended = len(self.parts) * max(length - blend.JOINS_AT, 0)
         own = Cost(_BLEND_SECONDS * blended, 8 * length * self.keeps_tape, 2e-5 * bool(blended))
-        return self._joined(length).cost(shape, "score") + own
+        return self._joined(shape).cost(shape, "score") + own
 
     def branch_cost(self, shape: Shape, pieces: int, length: int) -> Cost:
         if self.sleeps and is_long(shape, pieces, length):
@@ -72,7 +75,7 @@ class Switching(Mixture[Forecast]):
         position = shape.length + shape.breaks
         blended = len(self.parts) * (length + 4 * pieces) * (position >= blend.JOINS_AT)
         own = Cost(_BLEND_SECONDS * blended, 0, 0)
-        return self._joined(position).branch_cost(shape, pieces, length) + own
+        return self._joined(shape).branch_cost(shape, pieces, length) + own
 
     def bound(self, length: int) -> None:
         return None
@@ -179,13 +182,17 @@ class _SwitchingState(MixtureState[Forecast]):
                 lags[index] = max(lags[index], 0.0)
                 if sleep.is_far_behind(lags[index], position):
                     self._put_to_sleep(index, 2 * position)
-            elif position >= self.wakes_at[index] and sleep.follows in (None, leader):
+            elif self._may_wake(index) and sleep.follows in (None, leader):
                 self._wake(index, sleep.catches_up, tick)
         # A blend follows the latest runs, which in a sorted fleet would mislead it.
         is_fleet = self.mixture.is_fleet and self.runs > 0
         if not (self.blend or is_fleet) and position >= blend.JOINS_AT:
             self.blend = blend.fresh_blend(len(self.states))
             self._enter(len(self.states))
+
+    def _may_wake(self, index: int) -> bool:
+        is_wanted = self.blend is not None or not self.mixture.sleeps[index].catches_up
+        return is_wanted and self.position >= self.wakes_at[index]
 
     def _judge(self) -> None:
         """Put idle parts to sleep. Two that are alike both seem idle, so the best part stays."""
@@ -243,7 +250,7 @@ class _SwitchingState(MixtureState[Forecast]):
         log_weights[self.running] = _of_parts(self.log_weights[None, self._rivals], shares)[0]
         named = self.mixture.named_weights(self.running, log_weights)
         for index, sleep in self.mixture.sleeps.items():
-            if sleep.catches_up and self.reviewed_at < sleep.joins_at:
+            if sleep.catches_up and (not self.blend or self.reviewed_at < sleep.joins_at):
                 del named[self.mixture.parts[index].name]
         return named
 
