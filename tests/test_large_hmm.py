@@ -9,7 +9,8 @@ import nextsym
 from nextsym.core.contract import State, no_tick
 from nextsym.data.stream import BREAK, MISSING
 from nextsym.models.hmm.large import LargeHmm, fitting
-from nextsym.models.hmm.large.kernels import LEAK, PULL, learn, trail_for
+from nextsym.models.hmm.large.filtering import LEAK, PULL, trail_for
+from nextsym.models.hmm.large.learning import learn
 from tests.test_branches import assert_same
 
 SIZE, STATES = 5, 32

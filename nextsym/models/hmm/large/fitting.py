@@ -15,14 +15,8 @@ import numpy as np
 
 from nextsym.core.contract import Tick
 from nextsym.data.stream import BREAK, Arrays, Codes, Integers
-from nextsym.models.hmm.large.kernels import (
-    Counts,
-    Pairs,
-    add_rows,
-    learn,
-    rescale,
-    trail_for,
-)
+from nextsym.models.hmm.large.filtering import Counts, Pairs, trail_for
+from nextsym.models.hmm.large.learning import add_rows, learn, rescale
 from nextsym.models.hmm.sampled.lanes import WIDTH, LaneArray, lane_array
 
 SEGMENT = 256  # a longer run is cut, and each later piece starts from an even belief

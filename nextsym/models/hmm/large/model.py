@@ -25,8 +25,8 @@ from nextsym.core.contract import (
 )
 from nextsym.core.forecast import Forecast
 from nextsym.data.stream import BREAK, Arrays, Codes, Floats, Integers, Shape, Tape
+from nextsym.models.hmm.large.filtering import filter_each, trail_for
 from nextsym.models.hmm.large.fitting import SEGMENT, Fit, Layout, extended_fit, fresh_fit
-from nextsym.models.hmm.large.kernels import filter_each, trail_for
 from nextsym.models.hmm.sampled.lanes import WIDTH, LaneArray
 from nextsym.models.mixture.branches import branch_in_groups
 from nextsym.models.mixture.upkeep import SHORT_RUN, gate_for, is_long, review_after
