@@ -63,7 +63,7 @@ class OpenModel(Model[Forecast]):
     ) -> None:
         self.binary = binary
         self.largest = largest
-        self._backoff = Part(backoff.name, backoff.weight, Recorded(backoff.model))
+        self._backoff = backoff
         self._fixed_part = fixed_part
         self.mixture = lru_cache(maxsize=64)(self._mixture)
         self.method = self.mixture(2, 0).method
@@ -72,10 +72,13 @@ class OpenModel(Model[Forecast]):
         if size == 2:
             return Mixture([Part("binary", 1.0, Widened(self.binary, size))])
         fixed = self._fixed_part(size, bool(sparse))
+        backoff = self._backoff
+        if size <= self.largest:
+            backoff = Part(backoff.name, backoff.weight, Recorded(backoff.model))
         if fixed is None:
-            return Mixture([self._backoff])
+            return Mixture([backoff])
         widened = Part(fixed.name, fixed.weight, Widened(fixed.model, size))
-        return Switching([self._backoff, widened])
+        return Switching([backoff, widened])
 
     def start(self) -> State[Forecast]:
         return _OpenState(self, None, schedule.fresh_counters(), Tape())
@@ -160,9 +163,12 @@ class _OpenState(State[Forecast]):
 
     def _relearn(self, size: int, sparse: int, data: Codes, tick: Tick) -> None:
         before, self._mixed = self._mixed, self.model.mixture(size, sparse).start()
-        if before and isinstance(before.states[0], RecordedState):
-            self._mixed.states[0] = before.states[0].rewound()
+        kept = before.states[0] if before else None
+        if isinstance(kept, RecordedState):
+            self._mixed.states[0] = kept.rewound()
         self._mixed.absorb(data, tick)
+        if isinstance(kept, RecordedState) and size > self.model.largest:
+            self._mixed.states[0] = kept.inner  # there is no further rebuild to record for
 
     def branch(
         self, stream: Codes, stops: Integers, forecasts: bool, tick: Tick = no_tick
