@@ -8,7 +8,7 @@ import pytest
 import nextsym
 from nextsym.core.contract import State
 from nextsym.data.stream import BREAK, MISSING
-from nextsym.models.counts import context
+from nextsym.models.counts import backoff_kernels, context
 from nextsym.models.counts.backoff import Backoff
 from nextsym.models.mixer import Mixer, corrector, network, trial, weights
 from nextsym.models.mixer import state as states
@@ -135,6 +135,20 @@ def test_the_table_stays_bounded(monkeypatch):
     assert learned.table.layers.filled.sum() > 2000
     learned.prune()
     assert 100 < learned.table.layers.filled.sum() <= 1000
+
+
+def test_a_full_back_off_table_stops_growing_and_still_agrees_with_predict():
+    stream, state = np.random.default_rng(6).integers(0, 8, 900, np.int32), Backoff(8, 24).start()
+    state.advance(stream[:600])
+    _, own, filled = state.table.layers
+    (tally,) = np.flatnonzero(own["key"] == backoff_kernels.TALLY)
+    keys = filled[0]
+    assert own["count"][tally] == keys - 1
+    own["count"][tally] = backoff_kernels.MOST_KEYS
+    for position in range(600, 900):
+        expected = np.log(state.predict().probabilities[stream[position]])
+        assert state.advance(stream[position : position + 1]) == pytest.approx(expected)
+    assert state.table.layers.filled[0] == keys
 
 
 @declared_and_open

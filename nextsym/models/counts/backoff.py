@@ -55,7 +55,9 @@ class Backoff(Model[Forecast]):
 
     def cost(self, shape: Shape, purpose: Purpose) -> Cost:
         length, size = shape.length, self.alphabet_size or len(shape.counts)
-        memory = table_bytes(3 * length, kernels.SLOT) + 32 * size
+        possible = 2 * (size + 2.0) ** min(self.orders[-1] + 1, 32)
+        keys = min(3 * length, possible, kernels.MOST_KEYS + min(size**2, length))
+        memory = table_bytes(keys, kernels.SLOT) + 32 * size
         seconds = length * (4.5e-7 if length < 3e5 else 8e-7)
         return Cost(seconds, memory, 1.5e-5 + 1e-8 * size)
 
@@ -118,7 +120,7 @@ class BackoffState(State[Forecast]):
         model = self.model
 
         def kernel_for(longest: int) -> Kernel:
-            scratch = self.table.scratch((3 * len(model.orders) + 1) * longest)
+            scratch = self.table.scratch((3 * len(model.orders) + 2) * longest)
             return partial(
                 kernels.branch,
                 *scratch,

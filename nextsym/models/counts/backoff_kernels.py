@@ -46,6 +46,10 @@ _INERTIA = 2.0
 _GATE_RANGE = 1e3
 _LEAST_GRADIENT = 1e-3  # smaller steps are not worth their time
 
+# Once the table has this many keys, contexts of two or more symbols take no new successors.
+MOST_KEYS = 8_000_000
+TALLY = ROOT + np.uint64(1)  # the key of a slot that counts them, alike however the layers lie
+
 OPEN = 0  # as an alphabet's size
 
 # A gate is two multipliers, for backing off and for the latest symbol, and for each the sum of
@@ -272,6 +276,12 @@ def advance(
             repeating = reach * shares[level, _LATEST] * (is_latest - here)
             _train(gates, chosen, level, 1, repeating, _LEAST_GRADIENT)
             reach *= shares[level, _ESCAPE]
+        tally = own[claim(shared, own, filled, TALLY)]
+        if tally["count"] >= MOST_KEYS:
+            levels = min(levels, max(longest_match + 1, 2))
+        else:
+            for level in range(longest_match + 1, levels):
+                tally["count"] += 1 + (level < known and nodes[level]["distinct"] == 1)
         # As in Kneser–Ney smoothing, a context counts only what longer ones had not seen.
         for level in range(max(longest_match, 0), levels):
             _count(shared, own, filled, nodes[level]["key"], symbol, level > longest_match)
