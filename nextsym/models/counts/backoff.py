@@ -20,12 +20,13 @@ from nextsym.core.contract import Branches, Cost, Model, Purpose, State, Tick, n
 from nextsym.core.forecast import Forecast
 from nextsym.data.stream import Arrays, Codes, Floats, Integers, Shape
 from nextsym.models.counts import backoff_kernels as kernels
+from nextsym.models.counts.backoff_gates import Gates, fresh_gates
 from nextsym.models.counts.backoff_kernels import Questions
 from nextsym.models.counts.branching import Kernel, branch_by_kernel
 from nextsym.models.counts.table import Table, table_bytes
 
 _EMPTY = Table.nothing(kernels.SLOT)
-_GATES = kernels.fresh_gates()
+_GATES = fresh_gates()
 # Long contexts differ little from their neighbours, so most lengths are skipped.
 _ORDERS = (0, 1, 2, 3, 4, 5, 6, 8, 11, 16, 24, 36, 54)
 _SYMBOLS_PER_TICK = 1 << 17
@@ -67,7 +68,7 @@ class BackoffState(State[Forecast]):
         self,
         model: Backoff,
         table: Table,
-        gates: kernels.Gates,
+        gates: Gates,
         recent: Codes,
         streak: int,
         firsts: Codes,

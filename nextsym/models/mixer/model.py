@@ -49,5 +49,5 @@ class Mixer(Model[Forecast]):
         if shape.length + shape.breaks <= self.joins_at:
             return cost
         seconds = examples * (4e-6 + 1.4e-7 * min(labels, CANDIDATES))
-        memory = table_bytes(min(4 * examples, 2 * MOST_CONTEXTS), SLOT)
+        memory = table_bytes(min(4 * examples, 1.1 * MOST_CONTEXTS), SLOT)
         return cost + Cost(seconds, memory + 1.2e7 + 6e3 * min(labels, MOST_LABELS), 1.5e-4)
