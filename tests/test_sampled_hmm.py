@@ -1,10 +1,13 @@
 """The sampled HMM, against the exact program, known distributions and known sources."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import nextsym
+from nextsym.core.contract import no_tick
 from nextsym.data.stream import BREAK, MISSING, Shape
 from nextsym.models.hmm.exact import ExactHmm
 from nextsym.models.hmm.priors import DirichletPrior, row_priors
@@ -12,6 +15,7 @@ from nextsym.models.hmm.sampled import gibbs, sampled_hmm
 from nextsym.models.hmm.sampled.categorical import Categorical
 from nextsym.models.hmm.sampled.dirichlet import draw_rows, prior_table
 from nextsym.models.hmm.sampled.effort import FULL
+from nextsym.models.hmm.sampled.halves import Halves
 from nextsym.models.hmm.sampled.lanes import WIDTH, lane_zeros
 from nextsym.models.hmm.sampled.model import SampledHmm
 from nextsym.models.hmm.sampled.particles import POPULATIONS, ancestors
@@ -204,3 +208,32 @@ def test_a_short_refresh_in_one_kernel_draws_what_the_general_loop_would():
         for family in (whole, looped)
     )
     assert np.array_equal(one, other)
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        [0, 1, 1, 0, 1],
+        [1, 0, 0, 1, 1, 0],
+        [0, 1, BREAK, 1, 0],
+        [0, BREAK, 1, 1, 0],
+        [1, 0, MISSING, BREAK, 0],
+    ],
+)
+def test_a_sweep_in_halves_tallies_what_enumeration_expects(codes):
+    moves = np.array([[0.7, 0.25, 0.05], [0.1, 0.3, 0.6], [0.5, 0.1, 0.4]])
+    emits = np.array([[0.9, 0.1], [0.3, 0.7], [0.5, 0.5]])
+    counts, statistics, total = np.zeros((3, 3)), np.zeros((3, 2)), 0.0
+    for path in itertools.product(range(3), repeat=len(codes)):
+        steps = [path[t : t + 2] for t in range(len(codes) - 1) if BREAK not in codes[t : t + 2]]
+        seen = [(state, code) for state, code in zip(path, codes, strict=True) if code >= 0]
+        weight = np.prod([moves[step] for step in steps] + [emits[cell] for cell in seen])
+        total += weight
+        for table, cells in ((counts, steps), (statistics, seen)):
+            for cell in cells:
+                table[cell] += weight
+
+    matrices = (np.tile(rows.T[:, :, None], (1000, 1, 1, WIDTH)) for rows in (moves, emits))
+    found = Halves(3, np.array(codes, np.int32)).tallies(*matrices, counter_for(0), no_tick)
+    for drawn, expected in zip(found, (counts, statistics), strict=True):
+        assert pytest.approx(expected / total, abs=0.02) == drawn.mean(axis=(0, 3)).T

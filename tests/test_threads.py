@@ -200,7 +200,7 @@ WAVE = np.sin(np.arange(600) ** 1.5).tolist()
 RUNS = [sticky(length) for length in range(5, 35)]
 REQUESTS = {
     "blocks": ("score", {"sequence": sticky(700), "model": {"type": "hmm", "states": 3}}),
-    "segments": ("predict", {"sequence": sticky(9000, 2), "model": {"type": "hmm", "states": 2}}),
+    "halves": ("predict", {"sequence": sticky(9000, 2), "model": {"type": "hmm", "states": 2}}),
     "state counts": ("predict", {"sequence": sticky(300), "model": "hmm"}),
     "windows": ("predict", {"sequence": sticky(150), "model": "hmm", "averaging": "cesaro"}),
     "auto": ("score", {"sequence": sticky(5000), "per_symbol": True}),

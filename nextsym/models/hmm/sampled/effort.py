@@ -8,7 +8,7 @@ here are nominal, fitted on one core with AVX-512. No clock is ever read.
 from dataclasses import dataclass
 from math import ceil, log, sqrt
 
-from nextsym.models.hmm.sampled.gibbs import PIECE, even_cuts, segments
+from nextsym.models.hmm.sampled.gibbs import PIECE
 from nextsym.models.hmm.sampled.lanes import WIDTH
 from nextsym.models.hmm.sampled.particles import POPULATIONS
 
@@ -87,7 +87,10 @@ class Schedule:
     def shares(self, position: int) -> list[slice]:
         """The blocks of a refresh, in groups that are moved apart and so by any thread."""
         least = _SHARE_SECONDS / (WIDTH * self._particle_seconds(position))
-        return even_cuts(self.particles(position) // WIDTH, max(least, 1), _MOST_SHARES)
+        blocks = self.particles(position) // WIDTH
+        most = int(min(max(blocks // least, 1), blocks, _MOST_SHARES))
+        count = 1 << most.bit_length() - 1  # a power of two, to divide among cores
+        return [slice(blocks * cut // count, blocks * (cut + 1) // count) for cut in range(count)]
 
     def is_outrun(self, position: int) -> bool:
         """Whether a population is too small to follow the posterior by reweighting alone."""
@@ -126,9 +129,8 @@ class Schedule:
         return _STEP_OVERHEAD + self.particles(position) * self._step_seconds
 
     def _refresh_seconds(self, position: int) -> float:
-        # Each sweep of long data filters it twice, and the last segment's filter ends the refresh.
-        passes = self.sweeps(position) * (1.35 if position > PIECE else 1)
-        passes += 0.35 / len(segments(position))
+        # Each sweep of long data filters it twice, and one more filter ends the refresh.
+        passes = self.sweeps(position) * (1.35 if position > PIECE else 1) + 0.35
         return _REFRESH_OVERHEAD + passes * self.particles(position) * self._particle_seconds(
             position
         )

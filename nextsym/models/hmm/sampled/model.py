@@ -20,7 +20,8 @@ from nextsym.core.contract import (
 )
 from nextsym.data.stream import MISSING, Arrays, Floats, Integers, Shape, Stream, Tape, marks
 from nextsym.models.hmm.sampled.effort import Ration
-from nextsym.models.hmm.sampled.gibbs import PIECE, segments
+from nextsym.models.hmm.sampled.gibbs import PIECE
+from nextsym.models.hmm.sampled.halves import HALVED_FROM
 from nextsym.models.hmm.sampled.lanes import WIDTH
 from nextsym.models.hmm.sampled.particles import POOLED, POPULATIONS, ROWS, Particles, row_weights
 from nextsym.models.hmm.sampled.paths import track, track_each
@@ -65,10 +66,9 @@ class SampledHmm(Averageable[F]):
         cells = schedule.most_particles() * schedule.cells
         seconds = schedule.most_seconds(length)
         # Old, resampled and new particles, each thread's beliefs, checkpoints and the stream.
-        cuts = len(segments(length))
-        spaces = len(schedule.shares(length)) * (cuts + (cuts > 1))
+        spaces = len(schedule.shares(length)) * (3 if length >= HALVED_FROM else 1)
         size = 1e6 + 32 * cells + 4 * WIDTH * states * (min(length, PIECE) + states) * spaces
-        size += 8 * (cuts - 1) * schedule.particles(length) * schedule.cells
+        size += 16 * cells * (length >= HALVED_FROM)
         size += length * (states / 8 + 3 * sampler.family.observation_bytes)
         if purpose == "average":
             seconds = 1.5 * seconds + 5e-3 + 4e-9 * length * schedule.particles(length)

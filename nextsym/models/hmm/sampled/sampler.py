@@ -10,7 +10,6 @@ posterior. A refresh then ends on each particle's posterior mean given its path,
 This errs far less than draws from a depleted population, but it is no longer exact sampling.
 """
 
-from functools import partial
 from typing import Generic
 
 import numpy as np
@@ -23,13 +22,12 @@ from nextsym.models.hmm.sampled.dirichlet import draw_rows, prior_table
 from nextsym.models.hmm.sampled.effort import Effort, Schedule
 from nextsym.models.hmm.sampled.emissions import Emissions
 from nextsym.models.hmm.sampled.gibbs import (
-    PIECE,
     Sweeper,
-    segments,
-    tallies_in_segments,
+    is_one_piece,
     uniform_ahead,
     working_space,
 )
+from nextsym.models.hmm.sampled.halves import HALVED_FROM, Halves
 from nextsym.models.hmm.sampled.lanes import WIDTH, LaneArray, lane_array, lane_zeros
 from nextsym.models.hmm.sampled.particles import ROWS, Particles, ancestors, gathered
 from nextsym.models.hmm.sampled.short_refresh import sweep_and_filter
@@ -96,7 +94,7 @@ class Sampler(Generic[F]):
     ) -> tuple[LaneArray, ...]:
         """Some blocks' matrices after the sweeps, and their distribution of the next state."""
         sweeps, is_outrun = self.schedule.sweeps(len(stream)), self.schedule.is_outrun(len(stream))
-        if len(stream) <= PIECE and self.family.row_priors is not None:
+        if is_one_piece(len(stream)) and self.family.row_priors is not None:
             old = transitions, emissions
             spare = lane_array(*transitions.shape[:-1]), lane_array(*emissions.shape[:-1])
             priors = self._priors, self.family.row_priors
@@ -104,10 +102,9 @@ class Sampler(Generic[F]):
             space = working_space(self.states, len(stream))
             sweep_and_filter(stream, old, spare, priors, ahead, space, counter, sweeps, is_outrun)
             return *(spare if sweeps % 2 else old), ahead / ahead.sum(axis=1, keepdims=True)
-        last = segments(len(stream))[-1]
-        sweeper = Sweeper(self.states, stream[last])
-        tallies = partial(tallies_in_segments, stream) if last.start else sweeper.tallies
-        share = 1 / (sweeps + 0.3)  # filtering is at most about 0.3 of a sweep
+        sweeper = Sweeper(self.states, stream)
+        tallies = (Halves(self.states, stream) if len(stream) >= HALVED_FROM else sweeper).tallies
+        share = 1 / (sweeps + 0.3)  # filtering is about 0.3 of a sweep
         for done in range(sweeps):
             centred = is_outrun and done == sweeps - 1
             part = portion(tick, done * share, (done + 1) * share)
