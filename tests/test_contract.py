@@ -8,7 +8,8 @@ import pytest
 import nextsym
 from nextsym.inference.learned import Learned
 from nextsym.inference.planner import plan
-from nextsym.schemas.requests import PredictRequest, RealPredictRequest
+from nextsym.schemas.real_requests import RealPredictRequest
+from nextsym.schemas.requests import PredictRequest
 from tests.answers import in_alphabet_order
 
 KNOWN = {

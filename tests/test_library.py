@@ -11,7 +11,8 @@ import pytest
 import nextsym
 from nextsym import api
 from nextsym.inference.planner import plan
-from nextsym.schemas.requests import PredictRequest, RealPredictRequest
+from nextsym.schemas.real_requests import RealPredictRequest
+from nextsym.schemas.requests import PredictRequest
 from tests.answers import in_alphabet_order
 
 LAPLACE = {"type": "markov", "order": 1, "prior": 1}

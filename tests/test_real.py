@@ -15,7 +15,7 @@ from nextsym.models.gaussian import emissions as gaussian
 from nextsym.models.gaussian import gaussian_hmm
 from nextsym.models.hmm.priors import transition_priors
 from nextsym.risk.sources.chains import GaussianHmm
-from nextsym.schemas.requests import RealPredictRequest
+from nextsym.schemas.real_requests import RealPredictRequest
 
 
 def regimes(length, seed=0, coordinates=1):

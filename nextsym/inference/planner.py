@@ -14,14 +14,8 @@ from nextsym.inference.tasks import TASKS
 from nextsym.limits import DEFAULT_LIMITS, Limits, check_size
 from nextsym.models.catalog import build
 from nextsym.models.choices import ends_for, resolve
-from nextsym.schemas.requests import (
-    DataRequest,
-    GenerateRequest,
-    PredictRequest,
-    RealGenerateRequest,
-    RealPredictRequest,
-    SymbolRequest,
-)
+from nextsym.schemas.real_requests import RealGenerateRequest, RealPredictRequest
+from nextsym.schemas.requests import DataRequest, GenerateRequest, PredictRequest, SymbolRequest
 from nextsym.schemas.specs import AnySpec, EndsChoice, RealSpec
 
 _MOST_SAVED, _MOST_MEASURED = 100, 5e8  # so that a refusal stays quick

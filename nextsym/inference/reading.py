@@ -15,13 +15,8 @@ from nextsym.limits import Limits
 from nextsym.models.catalog import has_open_form
 from nextsym.models.choices import ends_for, event_named
 from nextsym.schemas.explanations import RealExplainRequest
-from nextsym.schemas.requests import (
-    BatchRequest,
-    DataRequest,
-    RealBatchRequest,
-    RealRequest,
-    SymbolRequest,
-)
+from nextsym.schemas.real_requests import RealBatchRequest, RealRequest
+from nextsym.schemas.requests import BatchRequest, DataRequest, SymbolRequest
 from nextsym.schemas.specs import AnySpec, EndsChoice, RealSpec
 
 

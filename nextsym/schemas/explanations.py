@@ -4,7 +4,8 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 
-from nextsym.schemas.requests import DataRequest, Labels, NewRun, RealRuns, Runs, Symbols, Values
+from nextsym.schemas.real_requests import RealRuns, Values
+from nextsym.schemas.requests import DataRequest, Labels, NewRun, Runs, Symbols
 from nextsym.schemas.results import Answer, Value
 from nextsym.schemas.specs import HmmSpec, KnownHmmSpec, KnownRealHmm, Label
 

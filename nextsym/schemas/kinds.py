@@ -9,16 +9,18 @@ from nextsym.schemas.explanations import (
     RealExplainRequest,
     RealExplanation,
 )
-from nextsym.schemas.requests import (
-    DataRequest,
-    GenerateRequest,
-    PredictBatchRequest,
-    PredictRequest,
+from nextsym.schemas.real_requests import (
     RealGenerateRequest,
     RealPredictBatchRequest,
     RealPredictRequest,
     RealScoreBatchRequest,
     RealScoreRequest,
+)
+from nextsym.schemas.requests import (
+    DataRequest,
+    GenerateRequest,
+    PredictBatchRequest,
+    PredictRequest,
     ScoreBatchRequest,
     ScoreRequest,
 )

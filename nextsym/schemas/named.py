@@ -6,13 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, create_model
 
-from nextsym.schemas.requests import (
-    DataRequest,
-    PredictRequest,
-    RealPredictRequest,
-    RealScoreRequest,
-    ScoreRequest,
-)
+from nextsym.schemas.real_requests import RealPredictRequest, RealScoreRequest
+from nextsym.schemas.requests import DataRequest, PredictRequest, ScoreRequest
 from nextsym.schemas.results import Answer
 from nextsym.schemas.specs import AnySpec, Strict
 from nextsym.schemas.validation import from_json

@@ -5,15 +5,12 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from nextsym.schemas.specs import (
-    LONGEST_PERIOD,
     AutoSpec,
     Averaging,
     EndsChoice,
-    RealSpec,
     Spec,
     SpecName,
     Strict,
-    Variance,
 )
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -32,11 +29,8 @@ _SYMBOLS = {
     ]
 }
 _LABELS = {"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "integer"}]}}
-_NUMBER_OR_NULL = [{"type": "number"}, {"type": "null"}]
-_VECTOR = {"type": "array", "items": {"anyOf": _NUMBER_OR_NULL}}
-_VALUES = {"type": "array", "items": {"anyOf": [*_NUMBER_OR_NULL, _VECTOR]}}
-_ABOUT_BATCH = "Each is a new run after the same history, and none learns from another."
-_ABOUT_HISTORY = (
+ABOUT_BATCH = "Each is a new run after the same history, and none learns from another."
+ABOUT_HISTORY = (
     "Other runs of the same source, oldest first. No transition crosses from one run to the next."
 )
 
@@ -44,8 +38,6 @@ _ABOUT_HISTORY = (
 Symbols = Annotated[Any, WithJsonSchema(_SYMBOLS)]
 Runs = Annotated[Any, WithJsonSchema({"type": "array", "items": _SYMBOLS})]
 Labels = Annotated[Any, WithJsonSchema({"anyOf": [_LABELS, {"type": "string"}, {"type": "null"}]})]
-Values = Annotated[Any, WithJsonSchema(_VALUES)]
-RealRuns = Annotated[Any, WithJsonSchema({"type": "array", "items": _VALUES})]
 NamedSpec = Annotated[
     Spec,
     BeforeValidator(
@@ -57,9 +49,6 @@ Keep = Annotated[bool, Field(description="Return a `state_id` to continue from w
 NewRun = Annotated[bool, Field(description="With `after`: the sequence begins a new run.")]
 TopK = Annotated[int, Field(ge=1, description="How many symbols to list.")]
 Horizon = Annotated[int | None, Field(ge=1, description="Also predict this many steps ahead.")]
-RealRollouts = Annotated[
-    int, Field(ge=2, le=1_000_000, description="How many futures to simulate for a `horizon`.")
-]
 PerSymbol = Annotated[bool, Field(description="Also return each symbol's surprise.")]
 Quantiles = Annotated[list[Annotated[float, Field(ge=1e-6, le=1 - 1e-6)]], Field(max_length=100)]
 _ABOUT_TIMES = "With two symbols and a `horizon`: which quantiles of `time_to_next` to give."
@@ -86,7 +75,7 @@ class DataRequest(Strict):
     )
 
 
-class _SequenceFirst(Strict):
+class SequenceFirst(Strict):
     """Generated clients take the first field as their first argument."""
 
     sequence: Any
@@ -95,7 +84,7 @@ class _SequenceFirst(Strict):
 class SymbolRequest(DataRequest):
     """The data and the model, which every request about symbols has."""
 
-    history: Runs = Field(default_factory=tuple, description=_ABOUT_HISTORY)
+    history: Runs = Field(default_factory=tuple, description=ABOUT_HISTORY)
     alphabet: Labels = Field(
         None, description="All possible symbols, at least two. Default: those seen."
     )
@@ -111,7 +100,7 @@ class SymbolRequest(DataRequest):
     )
 
 
-class SequenceRequest(SymbolRequest, _SequenceFirst):
+class SequenceRequest(SymbolRequest, SequenceFirst):
     """A request about one sequence of symbols."""
 
     sequence: Symbols = Field(
@@ -125,40 +114,7 @@ class SequenceRequest(SymbolRequest, _SequenceFirst):
 class BatchRequest(SymbolRequest):
     """A request about many sequences of symbols."""
 
-    sequences: Runs = Field(description=_ABOUT_BATCH)
-
-
-class RealRequest(DataRequest):
-    """The data and the model, which every request about real values has."""
-
-    history: RealRuns = Field(default_factory=tuple, description=_ABOUT_HISTORY)
-    states: int | None = Field(
-        None, ge=1, description="How many hidden states. Left out, the model is chosen by the data."
-    )
-    variance: Variance = Field(
-        default_factory=lambda: RealSpec().variance,
-        description="`learned`, the default, gives each state its own variance in each "
-        "coordinate, and works in any units. `unit` is the paper's case: every variance is 1 and "
-        "the means are near 0.",
-    )
-    period: int | None = Field(
-        None,
-        ge=1,
-        le=LONGEST_PERIOD,
-        description="The steps in a season, such as 12 for months, or 1 for no season. Left out, "
-        "it is found from the data.",
-    )
-
-
-class RealSequenceRequest(RealRequest, _SequenceFirst):
-    """A request about one sequence of real values."""
-
-    sequence: Values = Field(
-        default_factory=tuple,
-        description="Numbers, or vectors of one length. `null` is a missing observation, or a "
-        "missing coordinate. NaN and infinities are refused.",
-    )
-    new_run: NewRun = False
+    sequences: Runs = Field(description=ABOUT_BATCH)
 
 
 class PredictRequest(SequenceRequest):
@@ -248,71 +204,3 @@ class ScoreBatchRequest(BatchRequest):
     finished: bool | None = Field(
         None, description="Whether the runs stopped where they do. Default: as the history's did."
     )
-
-
-class RealPredictRequest(RealSequenceRequest):
-    """Asks for the distribution of the value after the sequence."""
-
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {"sequence": [80, 71, 57, 80, 75, 77, 60, 86, 77, 56, 81, 50, 89, 54, 90]},
-                {"sequence": [[0.1, 2.0], [0.3, 1.8], None, [-0.2, 2.1]], "states": 2},
-            ]
-        }
-    )
-
-    averaging: Averaging = Field(
-        "none",
-        description="`cesaro` averages the predictions from the last t values over t = 1…n, as "
-        "the paper does, and `tail` over t = n/2…n. `none` is usually the most accurate.",
-    )
-    quantiles: Quantiles = Field(list(QUANTILES), description="Which quantiles to return.")
-    horizon: Horizon = None
-    rollouts: RealRollouts = REAL_ROLLOUTS
-    keep: Keep = False
-
-
-class RealScoreRequest(RealSequenceRequest):
-    """Asks for the density of each value of the sequence, given only what came before it."""
-
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"sequence": [80, 71, 57, 80, 75, 77, 60, 86, 77, 56]}]}
-    )
-
-    keep: Keep = False
-
-
-class RealGenerateRequest(RealSequenceRequest):
-    """Asks for sampled continuations. With `after`, a `seed` changes only the draws."""
-
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"sequence": [80, 71, 57, 80, 75, 77], "length": 3}]}
-    )
-
-    length: int = Field(20, ge=1, description="How many values in each continuation.")
-    count: int = Field(1, ge=1, description="How many continuations.")
-
-
-class RealBatchRequest(RealRequest):
-    """A request about many sequences of real values."""
-
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [{"history": [[80, 71, 57, 80, 75, 77, 60, 86]], "sequences": [[77], [56]]}]
-        }
-    )
-
-    sequences: RealRuns = Field(description=_ABOUT_BATCH)
-
-
-class RealPredictBatchRequest(RealBatchRequest):
-    """Asks for the distribution of the value after each of many sequences."""
-
-    quantiles: Quantiles = Field(list(QUANTILES), description="Which quantiles to return.")
-    horizon: Horizon = None
-    rollouts: RealRollouts = REAL_ROLLOUTS
-
-
-class RealScoreBatchRequest(RealBatchRequest):
-    """Asks for the density of each value of many sequences."""

@@ -9,7 +9,7 @@ from nextsym.inference.tasks.generate import GenerateTask, RealGenerateTask
 from nextsym.inference.tasks.predict import RealPredictTask, SymbolPredictTask
 from nextsym.inference.tasks.real_batch import RealPredictBatchTask, RealScoreBatchTask
 from nextsym.inference.tasks.score import RealScoreTask, SymbolScoreTask
-from nextsym.schemas import explanations, requests
+from nextsym.schemas import explanations, real_requests, requests
 
 TASKS: dict[type[requests.DataRequest], type[Task[Any]]] = {
     requests.PredictRequest: SymbolPredictTask,
@@ -17,11 +17,11 @@ TASKS: dict[type[requests.DataRequest], type[Task[Any]]] = {
     requests.PredictBatchRequest: PredictBatchTask,
     requests.ScoreBatchRequest: ScoreBatchTask,
     requests.GenerateRequest: GenerateTask,
-    requests.RealPredictRequest: RealPredictTask,
-    requests.RealScoreRequest: RealScoreTask,
-    requests.RealGenerateRequest: RealGenerateTask,
-    requests.RealPredictBatchRequest: RealPredictBatchTask,
-    requests.RealScoreBatchRequest: RealScoreBatchTask,
+    real_requests.RealPredictRequest: RealPredictTask,
+    real_requests.RealScoreRequest: RealScoreTask,
+    real_requests.RealGenerateRequest: RealGenerateTask,
+    real_requests.RealPredictBatchRequest: RealPredictBatchTask,
+    real_requests.RealScoreBatchRequest: RealScoreBatchTask,
     explanations.ExplainRequest: ExplainTask,
     explanations.RealExplainRequest: RealExplainTask,
 }

@@ -11,7 +11,8 @@ from nextsym.inference.source import Source
 from nextsym.inference.task import output_cost
 from nextsym.inference.tasks.observed import RealTask, SymbolTask
 from nextsym.limits import Limits, check_size
-from nextsym.schemas.requests import GenerateRequest, RealGenerateRequest
+from nextsym.schemas.real_requests import RealGenerateRequest
+from nextsym.schemas.requests import GenerateRequest
 from nextsym.schemas.results import Answer, Generation, RealGeneration
 
 _CONTINUATION_NUMBERS = 12  # what one costs to build, in listed numbers

@@ -22,7 +22,8 @@ from nextsym.inference.task import Task, output_cost
 from nextsym.inference.tasks.observed import RealTask, SymbolTask
 from nextsym.limits import Limits, check_size
 from nextsym.models.choices import reads_counts
-from nextsym.schemas.requests import PredictRequest, RealPredictRequest
+from nextsym.schemas.real_requests import RealPredictRequest
+from nextsym.schemas.requests import PredictRequest
 from nextsym.schemas.results import Answer, Prediction, RealPrediction
 
 
