@@ -24,6 +24,7 @@ from nextsym.models.choices import cannot_keep
 from nextsym.schemas.requests import DataRequest
 from nextsym.schemas.results import Answer
 
+_FEW_STEPS = 4
 _DATA_FIELDS = {"sequence", "sequences", "history", "alphabet", "model"}
 _CHECKPOINT_SECONDS = 0.01  # less work is not worth a second entry in the cache
 _INSTANT_SECONDS = 1e-3  # such work is not worth counting, or sharing among threads
@@ -135,8 +136,12 @@ class Task(ABC, Generic[E]):
         seconds = cost.seconds
         if after and self.setup.encoding.keeps_codes(after.setup.encoding):
             earlier = after.measured()
-            seconds = max(seconds - self._whole_cost(earlier, purpose).seconds, 0.0)
-            seconds, added = seconds + cost.step_seconds, max(added - earlier.length, 0)
+            added = max(added - earlier.length, 0)
+            if added <= _FEW_STEPS:  # a second estimate would take as long as they do
+                seconds = max(added, 1) * cost.step_seconds
+            else:
+                seconds = max(seconds - self._whole_cost(earlier, purpose).seconds, 0.0)
+                seconds += cost.step_seconds
         numbers = added * (self.stream.shape[1] if self.stream.ndim == 2 else 1)
         memory = cost.bytes + numbers * self._number_bytes[purpose]
         return Cost(seconds + numbers * self._number_seconds, memory, cost.step_seconds)
