@@ -28,7 +28,7 @@ _GATES = _BY_STREAK + _BUCKETS * _BUCKETS * 2
 _BUCKET_OF = np.searchsorted([1, 2, 3, 5, 9, 20, 60], np.arange(62))
 
 # Columns of the scratch array that describes the levels of one position.
-COUNTED, LATEST, ESCAPE, CHANCE, REACH = range(5)
+COUNTED, LATEST, ESCAPE, CHANCE, REACH, UNMET = range(6)
 
 
 def fresh_gates() -> Gates:

@@ -19,6 +19,7 @@ from nextsym.models.counts.backoff_gates import (
     MOST_LEVELS,
     REACH,
     STREAKS,
+    UNMET,
     Gates,
     reaches,
     share_levels,
@@ -59,7 +60,7 @@ OPEN = 0  # as an alphabet's size
 def scratch() -> tuple[Slots, Floats, Integers]:
     """Three of the kernels' arguments: for each level, its node, its shares and its gates."""
     rows = MOST_LEVELS + 1
-    return np.empty(rows, SLOT), np.empty((rows, 5)), np.empty((rows, 3), np.int64)
+    return np.empty(rows, SLOT), np.empty((rows, 6)), np.empty((rows, 3), np.int64)
 
 
 @inlined
@@ -125,16 +126,20 @@ def _answer(
     asked: Codes,
     answers: Floats,
 ) -> None:
-    """The probabilities of symbols that have been seen, by these levels."""
+    """The probabilities of distinct symbols that have been seen, by these levels."""
     reach = reaches(shares, len(nodes))
+    for level in range(len(nodes)):
+        shares[level, UNMET] = nodes[level]["distinct"]
     for column, symbol in enumerate(asked):
         if symbol < 0:
             break
         chance = reach * base
         for level in range(len(nodes)):
-            count = _times_after(shared, own, nodes[level], symbol)
+            # Once all of a level's successors have been met, a look-up could only miss.
+            count = _times_after(shared, own, nodes[level], symbol) if shares[level, UNMET] else 0
             if count == 0:
                 break  # no longer context has seen it either
+            shares[level, UNMET] -= 1
             latest = shares[level, LATEST] * (nodes[level]["latest"] == symbol)
             chance += shares[level, REACH] * (shares[level, COUNTED] * (count - DISCOUNT) + latest)
         answers[column] = chance
@@ -337,6 +342,9 @@ def first_counts(shared: Slots, own: Slots, before: Codes, codes: Codes) -> Code
         counts[symbol] = before[symbol]
     for symbol in codes:
         if symbol >= 0:
+            counts[symbol] = -1
+    for symbol in range(size):
+        if counts[symbol] < 0:
             counts[symbol] = _times_after(shared, own, root, symbol)
     return counts
 

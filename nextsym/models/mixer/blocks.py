@@ -10,7 +10,7 @@ from nextsym.core.compilation import kernel
 from nextsym.data.stream import BREAK, Codes, Integers
 from nextsym.models.mixer.contexts import WINDOW
 
-BLOCK = 32  # inside a long run
+BLOCK = 64  # inside a long run
 _LEAST = 8  # between runs
 
 

@@ -37,7 +37,7 @@ from nextsym.models.mixture.branches import branch_in_groups
 REHEARSES_UNTIL = 20_000
 _TRIAL, _LONGEST_TRIAL = 7000, 32768  # entries
 _SLEEP = 4
-_AT_ONCE = 1024  # examples, which take 5 kB each
+_AT_ONCE = 512  # examples, which take 5 kB each
 _NO_ENDS = np.empty(0, np.int64)
 
 
@@ -157,7 +157,7 @@ class MixerState(State[Forecast]):
             return corrector.branch(self.backoff, self.recent, labels, stream, stops, forecasts)
 
         return branch_in_groups(
-            self, stream, stops, forecasts, tick, at_once, longest=room, group=2 * _AT_ONCE
+            self, stream, stops, forecasts, tick, at_once, longest=room, group=4 * _AT_ONCE
         )
 
     def predict(self) -> Forecast:
