@@ -167,7 +167,7 @@ def report(case: str, cells: list[Cell], targets: Targets) -> None:
     error, speed = geometric_mean([cell.ratios for cell in main])
     resampled = [cell.resampled_error_ratios() for cell in main]
     name = f"{case}: error ratio (95%: {interval(geometric_mean(resampled))})"
-    targets.at_least(name, error, 1)
+    targets.at_least(name, error, 1.25)
     for group, tuned_on in (("families tuned on", True), ("held-out families", False)):
         ratios = [cell.ratios for cell in main if (cell.family in TUNED_ON) == tuned_on]
         print(f"Error ratio over the {group}: {geometric_mean(ratios)[0]:.2f}\n")

@@ -66,7 +66,8 @@ class SampledHmm(Averageable[F]):
         cells = schedule.most_particles() * schedule.cells
         seconds = schedule.most_seconds(length)
         # Old, resampled and new particles, each thread's beliefs, checkpoints and the stream.
-        spaces = len(schedule.shares(length)) * (3 if length >= HALVED_FROM else 1)
+        # The allocator keeps as much again of the beliefs, for threads that have finished.
+        spaces = 2 * len(schedule.shares(length)) * (3 if length >= HALVED_FROM else 1)
         size = 1e6 + 32 * cells + 4 * WIDTH * states * (min(length, PIECE) + states) * spaces
         size += 16 * cells * (length >= HALVED_FROM)
         size += length * (states / 8 + 3 * sampler.family.observation_bytes)
