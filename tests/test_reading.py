@@ -115,7 +115,7 @@ def test_the_last_week_closes_with_the_end():
         (SESSIONS + "Total,6\n", BY_SESSION, "Line 8 looks like a row of totals"),
         (SESSIONS.replace("my", '"my'), BY_SESSION, "Line 4 .* never closed"),
         ("day,x\n(n),(m)\n" + "1,2\n" * 6, {"column": ["x"]}, "Line 2 looks like units"),
-        ("trend\n" + "\n".join(LABELS), {}, "Line 1, 'trend', .* --skip 1"),
+        ("trend\n" + "\n".join(LABELS), {}, "Line 1, 'trend', .*--skip 1"),
         ("1\n2\n" * 15 + "oops\n1\n", {}, "Line 31, 'oops', is not a plain number"),
         ("x;y\n1,234;a\n2,500;b\n", {"column": ["x"]}, "Line 2, .* thousands"),
         ("01/02/2026\n03/04/2026\n", {}, "Line 1, .* day-first or month-first"),

@@ -1,5 +1,7 @@
 """The `nextsym` command. Imports sit inside the commands, so that `--help` appears at once."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -48,4 +50,6 @@ def health() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # labels are UTF-8, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     cli()

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 from nextsym_app.cli.wording import percent
@@ -49,10 +50,11 @@ class Vocabulary:
         return f"{kind} such as {_some(sorted(self.labels))}"
 
 
-def read_like(known: Vocabulary, data: bytes, name: str, options: ReadOptions) -> Reading:
+def read_like(known: Vocabulary, data: bytes | Path, name: str, options: ReadOptions) -> Reading:
     if options.real not in (None, known.is_real):
         raise ReadError(f"The model holds {known}. Leave out --real and --labels.")
-    if known.kind is not int and not options.wants_dates:  # among integers a fraction is a fault
+    # Among integers a fraction is a fault.
+    if known.kind is not int and not (options.wants_dates or options.date_format):
         options = replace(options, real=known.is_real)
     first = read(data, name, options)
     if first.step and known.may_be_events and not options.step:
@@ -61,9 +63,9 @@ def read_like(known: Vocabulary, data: bytes, name: str, options: ReadOptions) -
     if not (options.format or options.wants_table):
         # In a model of text, spaces and line ends are symbols, which a list would drop.
         is_text = known.is_characters and any(map(str.isspace, known.labels or ()))
-        if is_text and first.format not in (Format.json, Format.fasta, Format.chars):
+        if is_text and first.format not in (Format.json, Format.fasta, Format.fastq, Format.chars):
             share = min(share, 0)
-        others = [Format.chars] * known.is_characters + [Format.lines, Format.words]
+        others = [Format.chars] * known.is_characters + [Format.lines, Format.runs, Format.words]
         for other in (replace(options, format=each) for each in others):
             with suppress(ReadError):
                 if share < _CONVINCING:

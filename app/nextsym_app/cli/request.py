@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -49,7 +49,7 @@ def read_files(
             add_given(reading, data.given, _example(known, data.given) if known else None)
         if known and (new := known.unknown(reading.runs[-1])):
             notes.append(f"New to the model: {new}.")
-    notes += [warning for each in readings for warning in each.warnings]
+    notes += [str(warning) for each in readings for warning in each.warnings]
     return reading, earlier, notes
 
 
@@ -66,8 +66,11 @@ def _name(path: Path) -> str:
 
 def _read_file(path: Path, options: ReadOptions, known: Vocabulary | None) -> Reading:
     try:
-        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-        if data.startswith(MODEL_START) and b"\0" in data[:12]:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+            start = file.read(12)
+            # A plain file can be read again, and so need not be held.
+            data = path if str(path) != "-" and path.is_file() else start + file.read()
+        if start.startswith(MODEL_START) and b"\0" in start:
             raise ReadError("It is a saved model. Pass it as --using.")
         if known:
             return read_like(known, data, path.name, options)

@@ -1,14 +1,15 @@
 """Symbols that the user types, read to match those of the file."""
 
-import json
 import re
+from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import chain
 from math import isfinite
 from typing import Any
 from unicodedata import normalize
 
-from nextsym_app.reading.options import Format, ReadError, Reading, shown
+from nextsym_app.reading.documents import parse_json
+from nextsym_app.reading.options import Format, ReadError, Reading, Remark, shown
 
 _MOST_NAMED = 5
 _MOST_COMPARED = 5_000
@@ -25,7 +26,7 @@ def add_given(reading: Reading, text: str, like: Reading | None = None) -> None:
         known = dict.fromkeys(_symbols(reading))
         typed = dict.fromkeys(each for each in run if isinstance(each, str | int))
         lacking = [symbol for symbol in typed if symbol not in known]
-        reading.warnings += [_lacking(symbol, list(known)) for symbol in lacking[:_MOST_NAMED]]
+        reading.warnings += [_lacking(each, list(known)) for each in lacking[:_MOST_NAMED]]
     reading.runs.append(run)
     reading.lines = None
 
@@ -34,10 +35,10 @@ def typed_labels(text: str, like: Reading, option: str) -> list[Any]:
     """A JSON list, or symbols between commas. Those of a text stand side by side."""
     if text.startswith("["):
         try:
-            return list(json.loads(text))
-        except (ValueError, RecursionError) as error:
+            return list(parse_json(text, "The list"))
+        except ReadError as error:
             fix = "Correct it, or list the symbols between commas."
-            raise ReadError(f"The list is not JSON: {error}.", fix, option) from None
+            raise ReadError(error.cause, fix, option) from None
     is_joined = "," not in text if option == "alphabet" else isinstance(like.runs[0], str)
     if not text or is_joined:
         return [typed_label(character, like, option) for character in text]
@@ -68,16 +69,15 @@ def _parts(text: str, like: Reading) -> list[str]:
     return re.split(f"[{marks}]+", text.strip()) if marks else text.split(",")
 
 
-def _symbols(reading: Reading) -> "filter[Any]":
+def _symbols(reading: Reading) -> Iterator[Any]:
     runs = (run for run in reading.runs if isinstance(run, str | list))
     return filter(lambda symbol: isinstance(symbol, str | int), chain.from_iterable(runs))
 
 
-def _lacking(symbol: str | int, known: list[Any]) -> str:
+def _lacking(symbol: str | int, known: list[Any]) -> Remark:
     if isinstance(symbol, int):
-        return f"{symbol} is not in the file."
+        return Remark(f"{symbol} is not in the file.")
     labels = {each.casefold()[:100]: each for each in known[:_MOST_COMPARED] if type(each) is str}
     near = get_close_matches(symbol.casefold()[:100], labels, n=1)
-    return f"{shown(symbol)} is not in the file." + "".join(
-        f" Did you mean {shown(labels[each])}?" for each in near
-    )
+    fix = f"Did you mean {shown(labels[near[0]])}?" if near else ""
+    return Remark(f"{shown(symbol)} is not in the file.", fix)

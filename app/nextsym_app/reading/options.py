@@ -1,7 +1,9 @@
 """How to read a file, and what comes of reading one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import islice
 from typing import Annotated, Any
 
 from typer import Option
@@ -19,23 +21,32 @@ class Preview:
 
 
 @dataclass(eq=False)
-class ReadError(Exception):
-    """A file that cannot be read for certain. The words name no flag, so that the page can show
-    them. As a string, it adds the flag that sets the `option`, to the `value` if there is one.
+class Remark:
+    """The words name no flag, so that the page can show them. As a string, a remark ends with
+    the flag that sets the `option`, to the `value` if there is one.
     """
 
     cause: str
     fix: str = ""
     option: str = "data"
     value: str = ""
-    table: Preview | None = None
+
+    @property
+    def words(self) -> str:
+        return f"{self.cause} {self.fix}".strip()
 
     def __str__(self) -> str:
         if self.option == "data":
-            return f"{self.cause} {self.fix}".strip()
+            return self.words
         flag = f"--{self.option.replace('_', '-')} {self.value}".strip()
         flag = {"--real false": "--labels", "--real true": "--real"}.get(flag, flag)
-        return f"{self.cause} {self.fix.removesuffix('.')} ({flag})."
+        return f"{self.words.removesuffix('.')} ({flag})."
+
+
+class ReadError(Remark, Exception):
+    """A file that cannot be read for certain."""
+
+    table: Preview | None = None
 
 
 class Format(StrEnum):
@@ -43,9 +54,15 @@ class Format(StrEnum):
     bytes = "bytes"
     words = "words"
     lines = "lines"
+    runs = "runs"
     csv = "csv"
     json = "json"
+    jsonl = "jsonl"
+    xlsx = "xlsx"
+    parquet = "parquet"
+    xes = "xes"
     fasta = "fasta"
+    fastq = "fastq"
 
 
 class Step(StrEnum):
@@ -65,9 +82,18 @@ class ReadOptions:
 
     format: Annotated[Format | None, _option("Default: from the name and the content.")] = None
     column: Annotated[
-        list[str] | None, _option("A CSV column's name or number. Repeat it for real vectors.")
+        list[str] | None,
+        _option("A column's name or number. Repeat it for real vectors or joint labels."),
     ] = None
-    group: Annotated[str | None, _option("A CSV column that groups rows into runs.")] = None
+    group: Annotated[str | None, _option("The column of the runs' ids.")] = None
+    time: Annotated[
+        str | None, _option("The column to sort by, or none. Default: the one with times.")
+    ] = None
+    weight: Annotated[str | None, _option("The column of how often each run occurred.")] = None
+    missing: Annotated[
+        list[str] | None, _option("A label that marks a gap, such as NA. Repeat it for several.")
+    ] = None
+    sheet: Annotated[str | None, _option("A workbook's sheet. Default: the first.")] = None
     skip: Annotated[
         int | None, _option("How many rows stand above the data, blank ones aside.")
     ] = None
@@ -83,15 +109,23 @@ class ReadOptions:
     end: Annotated[str | None, _option("For event dates: when the record ends. Default: now.")] = (
         None
     )
-    date_format: Annotated[str | None, _option("For event dates: such as %d/%m/%Y.")] = None
+    date_format: Annotated[
+        str | None, _option("Such as %d/%m/%Y, or %s for Unix times, or excel for day numbers.")
+    ] = None
+
+    @property
+    def names(self) -> list[str]:
+        """Of all the columns that are asked for."""
+        time = None if self.time == "none" else self.time
+        return list(filter(None, [*(self.column or ()), self.group, time, self.weight]))
 
     @property
     def wants_dates(self) -> bool:
-        return any((self.step, self.end, self.date_format))
+        return bool(self.step or self.end)
 
     @property
     def wants_table(self) -> bool:
-        return bool(self.column or self.group) or self.wants_dates
+        return bool(self.names or self.date_format) or self.wants_dates
 
 
 @dataclass
@@ -103,10 +137,10 @@ class Reading:
     is_real: bool = False
     step: Step | None = None  # set if the symbols are 1 for an event and 0 for none
     fields: dict[str, Any] = field(default_factory=dict)  # others that the file itself gives
-    ids: list[str] | None = None  # with a group column, one for each run
+    ids: list[str] | None = None  # where the file's runs are units, one for each
     format: Format | None = None
     lines: int | None = None  # where values are one a line, the line of the last run's first
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Remark] = field(default_factory=list)
     table: Preview | None = None
 
     def request_fields(self) -> dict[str, Any]:
@@ -120,3 +154,7 @@ def counted(count: int, noun: str) -> str:
 
 def shown(value: str) -> str:
     return repr(value if len(value) <= 40 else f"{value[:39]}…")
+
+
+def listed(values: Iterable[str]) -> str:
+    return ", ".join(map(shown, islice(values, 20)))

@@ -1,148 +1,135 @@
-"""Rows and columns: splitting them, choosing the column to read, and grouping it into runs."""
+"""A table with a value in each row, as runs."""
 
-import csv
-import io
-from collections import Counter
-from unicodedata import normalize
+import sys
+from collections.abc import Callable
 
-from nextsym_app.reading import cells, dates
-from nextsym_app.reading.cells import Column
-from nextsym_app.reading.layout import SAMPLE_ROWS, Row, check_rows, find_header
-from nextsym_app.reading.options import Preview, ReadError, Reading, ReadOptions, counted, shown
+import numpy as np
 
-
-def delimiter_of(text: str, share: float = 0.5) -> str | None:
-    """The delimiter that splits the most rows alike, if it does so for that share of them."""
-    lines = [line for line in text[:100_000].split("\n") if line.strip()][:SAMPLE_ROWS]
-    agreeing = {}
-    for delimiter in "\t;|,":
-        widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter))
-        agreeing[delimiter] = max((n for width, n in widths.items() if width > 1), default=0)
-    best = max(agreeing, key=lambda delimiter: agreeing[delimiter])
-    # A title and a note or two may stand above the table.
-    needed = max(share * (len(lines) - 3), min(len(lines), 2))
-    return best if agreeing[best] >= needed else None
+from nextsym_app.reading import cells, layout, runs
+from nextsym_app.reading.columns import Choice
+from nextsym_app.reading.events import read_events
+from nextsym_app.reading.options import (
+    Format,
+    ReadError,
+    Reading,
+    ReadOptions,
+    Remark,
+    counted,
+    shown,
+)
+from nextsym_app.reading.order import arrange, in_time_order
+from nextsym_app.reading.source import Source
+from nextsym_app.reading.table import Body, Table, Wanted
 
 
-def read_table(text: str, delimiter: str | None, options: ReadOptions, unit: str) -> Reading:
-    rows = _rows(normalize("NFC", text), delimiter)  # so that é is one label however it was typed
-    if not rows:
-        raise ReadError("It is empty.")
-    names = [*(options.column or ()), *([options.group] if options.group else ())]
-    header, skipped = find_header(rows, names, options, unit)
-    body = rows[skipped:]
-    columns = header or [str(index + 1) for index in range(len(rows[-1][1]))]
-    chosen = {"column": options.column or [], "group": options.group, "time": None, "weight": None}
-    table = Preview(columns, [row for _, row in body[:8]], chosen) if unit == "row" else None
+def read_table(source: Source, table: Table, options: ReadOptions) -> Reading:
+    is_runs = options.format is Format.runs
+    choice, above = _top(table, options, runs.find_header if is_runs else layout.find_header)
+    is_table = table.unit == "row"
     try:
-        reading = _read_body(rows, skipped, header, delimiter, options, unit)
+        choice.take_named(options)
+        if not (choice.values or is_runs):
+            choice.take_only_column(options)
+        if is_runs or options.weight or (is_table and runs.are_paths(choice, options)):
+            reading = runs.read_runs(source, table, choice, options)
+        else:
+            reading = _read_rows(source, table, choice, options)
     except ReadError as error:
-        error.table = table
+        error.table = choice.preview() if is_table else None
         raise
-    reading.table = table
-    if unit != "word" and not (options.group or reading.step):
-        reading.lines = body[0][0]
+    if choice.header and choice.values:
+        names = " and ".join(shown(choice.name(index)) for index in choice.values)
+        reading.how = f"column {names}, {reading.how}"
+    elif above and not choice.header:
+        reading.how += f", below {shown(above)}"
+    reading.table = choice.preview() if is_table else None
+    reading.warnings += table.warnings
     return reading
 
 
-def _read_body(
-    rows: list[Row],
-    skipped: int,
-    header: list[str],
-    delimiter: str | None,
-    options: ReadOptions,
-    unit: str,
-) -> Reading:
-    body = rows[skipped:]
-    if not body:
-        raise ReadError("There are no rows below the header.")
-    check_rows(body, header, delimiter)
-    indices = [_index(name, header) for name in options.column or ()]
-    indices = indices or [_only_column(body, header, options)]
-    lines = [line for line, _ in body]
-    columns = [Column(lines, [_cell(row, index) for _, row in body]) for index in indices]
-    how = f"{counted(len(body), unit)}"
-    if skipped and header:
-        how = f"column {' and '.join(shown(header[index]) for index in indices)}, {how}"
-    elif skipped:
-        how += f" below {shown(rows[skipped - 1][1][0])}"
-    groups = _groups(body, _index(options.group, header)) if options.group else {}
-    if options.wants_dates or (options.real is None and dates.are_dates(columns[0])):
-        if len(columns) > 1:
-            raise ReadError("Event dates take one --column.")
-        units = list(groups.values()) or [list(range(len(body)))]
-        reading = dates.read_events(columns[0], units, options, how)
+def _top(
+    table: Table, options: ReadOptions, find_header: Callable[..., tuple[list[str], int]]
+) -> tuple[Choice, str]:
+    """The header and the first data, and the start of the row just above them."""
+    if (options.skip or 0) < 0:
+        raise ReadError("The rows to skip are fewer than none.", "Give 0 or more.", "skip")
+    rows = table.top(min(layout.SAMPLE_ROWS + (options.skip or 0), sys.maxsize))
+    if not rows:
+        raise ReadError("It is empty.", "Give it a sequence, such as one symbol a line.")
+    if table.is_named:
+        header, skipped = rows[0][1], 1 + (options.skip or 0)
+    elif options.skip is not None:
+        skipped = options.skip
+        header = rows[skipped - 1][1] if 0 < skipped <= len(rows) else []
     else:
-        reading = cells.read_values(columns, options.real, how)
-        values = reading.runs[0]
-        reading.runs = [[values[row] for row in run] for run in groups.values()] or [values]
-    if options.group:
-        reading.ids = list(groups)
-        reading.how += f", in {counted(len(reading.runs), 'run')} by {shown(options.group)}"
+        header, skipped = find_header(table, rows, options.names)
+    if skipped >= len(rows):
+        raise ReadError("There are no rows below the header.", "Add some, or skip fewer.", "skip")
+    first_line = rows[skipped - 1][0] + 1 if skipped else rows[0][0]
+    return Choice(header, rows[skipped:], first_line), next(
+        filter(None, rows[skipped - 1][1])
+    ) if skipped else ""
+
+
+def _read_rows(source: Source, table: Table, choice: Choice, options: ReadOptions) -> Reading:
+    form = options.date_format
+    has_dates = len(choice.values) == 1 and choice.holds_dates(choice.values[0], form)
+    is_events = options.wants_dates or (options.real is None and has_dates)
+    if not is_events:
+        choice.take_times(options)
+        is_events = bool(form) and not choice.times
+    if is_events and len(choice.values) > 1:
+        raise ReadError("Event dates are read from one column.", "Choose only one.", "column")
+    body = _load(source, table, choice, options, is_events)
+    columns = [cells.without(body.columns[index], options.missing) for index in choice.values]
+    group = None if choice.group is None else body.columns[choice.group]
+    if is_events:
+        arrangement = arrange(np.arange(len(body.lines)), group)
+        reading = read_events(columns[0], arrangement, options)
+    else:
+        names = {index: choice.name(index) for index in choice.times}
+        arrangement = in_time_order(body, group, names, choice.clock, form)
+        values = cells.read_values(columns, options.real)
+        reading = Reading(arrangement.split(values.by_row), values.how, values.is_real)
+        reading.warnings = values.warnings + arrangement.warnings
+        lines = body.lines[arrangement.rows[arrangement.bounds[-2] :]]
+        if table.place == "Line" and not table.is_named and (np.diff(lines) == 1).all():
+            reading.lines = int(lines[0])
+    reading.how = f"{counted(len(body.lines), table.unit)}, {reading.how}"
+    if choice.group is not None:
+        reading.ids = arrangement.ids
+        reading.how += (
+            f", in {counted(len(reading.runs), 'run')} by {shown(choice.name(choice.group))}"
+        )
+    if len(choice.times) == 1 and not is_events:
+        keys = [index for index in (*choice.times, choice.clock) if index is not None]
+        reading.how += f", sorted by {' and '.join(shown(choice.name(index)) for index in keys)}"
+    if body.blank_rows:
+        reading.warnings.append(
+            Remark(f"Left out {counted(body.blank_rows, f'blank {table.unit}')}.")
+        )
     return reading
 
 
-def _rows(text: str, delimiter: str | None) -> list[Row]:
-    """Rows that are not blank, with the space around their cells removed."""
-    if delimiter is None:
-        lines = enumerate(map(str.strip, text.split("\n")), 1)
-        return [(number, [line]) for number, line in lines if line]
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    rows, ended = [], 0
-    try:
-        for row in reader:
-            if reader.line_num > ended + SAMPLE_ROWS or (
-                reader.line_num > ended + 1 and text.count('"') % 2
-            ):
-                raise csv.Error("a quotation mark is never closed")
-            if any(stripped := list(map(str.strip, row))):
-                rows.append((ended + 1, stripped))
-            ended = reader.line_num
-    except csv.Error as error:
-        raise ReadError(f"Line {ended + 1} is not CSV: {error}.") from None
-    return rows
-
-
-def _cell(row: list[str], index: int) -> str:
-    return row[index] if index < len(row) else ""
-
-
-def _index(name: str, header: list[str]) -> int:
-    matches = [index for index, cell in enumerate(header) if cell.casefold() == name.casefold()]
-    if len(matches) == 1:
-        return matches[0]
-    if not matches and name.isdigit() and 0 < int(name) <= (len(header) or int(name)):
-        return int(name) - 1
-    cause = f"{counted(len(matches), 'column')} named {shown(name)}"
-    raise ReadError(f"It has {cause}.", _choices(header), "column")
-
-
-def _choices(header: list[str]) -> str:
-    if not header:
-        return "There is no header, so give the column's number, counting from 1."
-    return f"Choose one of {', '.join(map(shown, header[:20]))}, or its number."
-
-
-def _only_column(body: list[Row], header: list[str], options: ReadOptions) -> int:
-    """The column to read when none is named."""
-    used = sorted({i for _, row in body[:SAMPLE_ROWS] for i, cell in enumerate(row) if cell})
-    if options.group:
-        used = [index for index in used if index != _index(options.group, header)]
-    if options.wants_dates and len(used) > 1:
-        used = [index for index in used if dates.is_date(_cell(body[0][1], index))]
-    if len(used) != 1:
-        commas = "" if header else " If they are decimal commas, change them to points."
-        raise ReadError(f"It has several columns.{commas}", _choices(header), "column")
-    return used[0]
-
-
-def _groups(body: list[Row], index: int) -> dict[str, list[int]]:
-    """Each id's rows. Runs are in the order in which they end, so the last row's run is last."""
-    runs: dict[str, list[int]] = {}
-    for place, (line, row) in enumerate(body):
-        name = _cell(row, index)
-        if not name:
-            raise ReadError(f"Line {line} has no value in the --group column. Fill it in.")
-        runs[name] = runs.pop(name, [])
-        runs[name].append(place)
-    return runs
+def _load(
+    source: Source, table: Table, choice: Choice, options: ReadOptions, is_events: bool
+) -> Body:
+    if not table.is_named and options.skip is None:
+        layout.check_top(table, choice.top)
+    parts = [*choice.values, choice.group, choice.clock]
+    used = [index for index in dict.fromkeys([*parts, *choice.times]) if index is not None]
+    is_series = choice.group is None and not choice.times and not is_events
+    wanted = Wanted(
+        choice.header,
+        choice.width,
+        choice.first_line,
+        used,
+        times=[index for index in choice.times if index not in parts and not options.date_format],
+        keeps_gaps=is_series and table.unit == "row",
+        is_full=choice.usual_width > 1,
+    )
+    body = layout.load(table, wanted)
+    if table.place == "Row":  # a packed format, which holds a repeated label once
+        for column in body.columns.values():
+            source.check_room(int(np.dot(column.counts(), list(map(len, column.levels)))))
+    return body

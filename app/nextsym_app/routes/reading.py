@@ -19,10 +19,11 @@ from nextsym_app.reading.options import ReadError, ReadOptions
 
 # Larger files are for the command line: a browser struggles with their results.
 _LARGEST_UPLOAD = 4 << 20
+_MOST_UNPACKED = 32 << 20
 
 _OPTIONS = TypeAdapter(ReadOptions)
 _REPEATED = ("column", "missing")
-_DESCRIBED = ("how", "format", "is_real", "step", "ids", "lines", "warnings", "table")
+_DESCRIBED = ("how", "format", "is_real", "step", "ids", "lines", "table")
 
 router = APIRouter(include_in_schema=False)
 
@@ -39,7 +40,7 @@ def _answer(body: bytes, query: QueryParams) -> Response:
         cause = f"It is over the page's limit of {_LARGEST_UPLOAD >> 20} MiB."
         raise OverLimit("data", cause, "Read it with the command `nextsym predict FILE`.")
     try:
-        reading = read(body, query.get("name", ""), _options(query))
+        reading = read(body, query.get("name", ""), _options(query), _MOST_UNPACKED)
         if query.get("given"):
             add_given(reading, query["given"])
     except ReadError as error:
@@ -47,6 +48,7 @@ def _answer(body: bytes, query: QueryParams) -> Response:
         refusal = problem.model_dump() | {"table": error.table}
         return _json(refusal, problem.status, PROBLEM_TYPE)
     described = {name: getattr(reading, name) for name in _DESCRIBED}
+    described["warnings"] = [warning.words for warning in reading.warnings]
     return _json(described | {"fields": reading.request_fields()}, 200, "application/json")
 
 
