@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ from pyarrow import csv
 
 from nextsym_app.reading.layout import is_total
 from nextsym_app.reading.source import BLOCK, Source, damaged
-from nextsym_app.reading.table import Body, Column, Row, Table, Wanted, as_cell
+from nextsym_app.reading.table import Body, Column, Indices, Row, Table, Wanted, as_cell
 
 _FAULTS = (pa.ArrowException, OSError, ValueError, OverflowError)
 
@@ -93,18 +93,22 @@ def _body(arrays: list[Any], wanted: Wanted, place: str) -> Body | None:
     body = Body(np.arange(len(arrays[0]), dtype=np.int32) + wanted.first_line, {})
     for index, values in zip(wanted.columns, arrays, strict=True):
         if index in wanted.times and (instants := _instants(values)) is not None:
-            body.instants[index] = np.from_dlpack(instants.cast(pa.int64()).combine_chunks())
+            body.instants[index] = _integers(instants.cast(pa.int64()).combine_chunks())
             continue
         coded = values.dictionary_encode().combine_chunks()
         # Encoded once more, the codes count in the order of first rows, and a null has one.
         codes = coded.indices.dictionary_encode(null_encoding="encode")
         levels = map(as_cell, coded.dictionary.take(codes.dictionary).to_pylist())
-        body.columns[index] = Column.of(levels, np.from_dlpack(codes.indices), body.lines, place)
+        body.columns[index] = Column.of(levels, _integers(codes.indices), body.lines, place)
     if not (wanted.keeps_gaps or body.instants) and all(
         "" in column.levels for column in body.columns.values()
     ):
         return None  # there may be empty rows to leave out
     return body
+
+
+def _integers(values: Any) -> Indices:
+    return cast(Indices, np.from_dlpack(values))
 
 
 def _instants(values: Any) -> Any:

@@ -132,4 +132,4 @@ def _times_of_day(column: Column) -> Indices:
     if None in seconds:
         cell = column.levels[seconds.index(None)]
         raise column.error(cell, "is not a time of day.", f"Correct it, {_UNSORTED}", "time")
-    return (np.array(seconds) * 1e6).astype(np.int64)[column.codes]
+    return np.array([round(1e6 * (each or 0)) for each in seconds])[column.codes]

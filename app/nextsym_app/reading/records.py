@@ -41,7 +41,7 @@ def table_of_records(records: Records, names: list[str], place: str = "Line") ->
 
 def _flat(record: Any, prefix: str = "", depth: int = 0) -> dict[str, Any]:
     """A nested field is named by its path, as in `user.id`, and a bare value is `value`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in record.items() if isinstance(record, dict) else [("value", record)]:
         if isinstance(value, dict) and depth < _DEEPEST:
             flat |= _flat(value, f"{prefix}{name[:100]}.", depth + 1)

@@ -23,7 +23,10 @@ def workbook_table(source: Source, name: str | None) -> Table:
         if name is not None and name not in names:
             cause = f"It has no sheet named {shown(name)}."
             raise ReadError(cause, f"Choose one of {listed(names)}.", "sheet")
-        sheets = map(book.get_sheet_by_name, [name] if name else names)
+        sheets = (
+            book.get_sheet_by_name(each, load_merged_cells=False)
+            for each in ([name] if name else names)
+        )
         sheet = next((each for each in sheets if each.height), None)
     except (BadZipFile, CalamineError, zlib.error, RuntimeError, EOFError, ValueError) as error:
         raise damaged("xlsx", error) from None
