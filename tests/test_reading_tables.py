@@ -28,6 +28,7 @@ def as_parquet(columns):
     "times",
     [
         ("1767225600", "1767225660", "1767312000"),
+        ("0.5", "9", "10.25"),
         ("20260109", "20260110", "20260201"),
         ('"Jan 9, 2026"', '"Jan 10, 2026"', '"Feb 1, 2026"'),
         ("1/13/2026 9:00 AM", "1/13/2026 11:00 AM", "1/13/2026 1:00 PM"),
@@ -36,9 +37,14 @@ def as_parquet(columns):
 )
 def test_rows_are_sorted_by_time(times):
     a, b, c = times
-    text = f"id,x,time\n1,b,{b}\n1,c,{c}\n1,a,{a}\n"
+    text = f"id,x,timestamp\n1,b,{b}\n1,c,{c}\n1,a,{a}\n"
     assert runs(text, **BY_ID) == [list("abc")]
     assert runs(text, time="none", **BY_ID) == [list("bca")]
+
+
+def test_a_csv_file_of_one_column():
+    assert runs("a > b\nb > a\n", "a.csv") == [["a", "b"], ["b", "a"]]
+    assert runs("date\nJan 9, 2026\nJan 11, 2026\n", "a.csv", end="2026-01-11") == [[1, 0, 1]]
 
 
 def test_ties_and_several_times():

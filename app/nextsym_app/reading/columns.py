@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from nextsym_app.reading import times
+from nextsym_app.reading.cells import is_number
 from nextsym_app.reading.options import Preview, ReadError, ReadOptions, counted, listed, shown
 from nextsym_app.reading.table import Row, cell_at, tidy
 
@@ -79,9 +80,9 @@ class Choice:
         others = self.others()
         if not self.times:
             self.times = [i for i in others if self.holds_dates(i, options.date_format)]
-        if not self.times:  # a workbook's dates that have lost their format
+        if not self.times:  # such as seconds from the start, or a workbook's day numbers
             named = [i for i in others if self.name(i).casefold() in ("date", "timestamp")]
-            self.times = [i for i in named if self.holds_dates(i, times.EXCEL)]
+            self.times = [i for i in named if all(map(is_number, self.cells(i)))]
         days = self.cells(self.times[0]) if len(self.times) == 1 else []
         if days and times.is_date(days[0]) and not any(":" in cell for cell in days):
             clocks = [i for i in others if times.time_of_day(self.cells(i)[0]) is not None]

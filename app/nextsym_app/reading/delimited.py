@@ -9,7 +9,6 @@ from functools import partial
 from nextsym_app.reading.options import ReadError
 from nextsym_app.reading.source import Source
 from nextsym_app.reading.table import Body, Row, Table, Wanted
-from nextsym_app.reading.times import is_date
 
 DELIMITERS = "\t;|,"
 _SAMPLE_LINES = 200
@@ -33,8 +32,6 @@ def agreeing(lines: list[str], delimiter: str) -> int:
 def delimiter_of(lines: list[str], share: float, among: str = DELIMITERS) -> str | None:
     """The delimiter that splits the most lines alike, if it does so for that share of them."""
     lines = lines[:_SAMPLE_LINES]
-    if all(map(is_date, lines[1:6] or lines)):  # as in Jan 9, 2026
-        return None
     best = max(among, key=partial(agreeing, lines))
     # A title and a note or two may stand above the table.
     needed = max(share * (len(lines) - 3), min(len(lines), 2))

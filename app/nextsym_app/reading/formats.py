@@ -94,6 +94,8 @@ def layout_of(source: Source) -> Format:
 def delimiter_for(source: Source, options: ReadOptions) -> str | None:
     """Between the cells of a table. Spaces count only if a part of a line is asked for."""
     lines, is_named = source.sample, _BY_SUFFIX.get(source.suffix) is Format.csv
+    if all(map(is_date, lines[1:6] or lines)):  # whose comma, as in Jan 9, 2026, splits nothing
+        return None
     if options.format is Format.runs:  # whose rows may have any width
         if not options.names and (not is_named or runs.has_arrows(lines) or runs.is_spmf(lines)):
             return None

@@ -77,7 +77,7 @@ def _headings(table: Table, rows: list[Row]) -> int:
     """How many leading rows of a single column are not data."""
     values = [next(filter(None, row)) for _, row in rows]
     is_name = values[0].casefold() in _COLUMN_NAMES and len(values) > 1
-    if values.count(values[0]) > 1 or _has_figures(values[:1]):
+    if values.count(values[0]) > 1 or _has_figures(values[:1]) or ">" in values[0]:
         return int(is_name and table.unit == "row")
     for fits in (is_number, is_date):
         words = [*map(fits, values[:_MOST_HEADINGS]), True].index(True)
