@@ -98,7 +98,7 @@ def test_other_kinds(read):
     assert read("prose.txt")["runs"] == [(CASES / "prose.txt").read_text()]
     assert read("reads.fastq")["runs"] == ["ACGTACGTACGTAC"] * 8
     crash = read("one-crash.txt")
-    assert crash["lines"] + crash["runs"][0].index("crash") == 1830
+    assert crash["lines"] + crash["runs"][0].index("CRASH") == 1830
     pressure = read("pressure.txt")
     assert (pressure["is_real"], pressure["runs"][0][0]) == (True, 101323.13)
 
