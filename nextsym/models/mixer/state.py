@@ -5,6 +5,7 @@ failed its `trial`, and is tried again when the position has grown fourfold.
 
 While the data are a modest number of short runs, one pass teaches the network too little. So each
 time that they double it *rehearses*: it keeps its weights, drops its counts and learns them again.
+It then goes on from halfway between the old weights and the new, which overfit less.
 """
 
 import copy
@@ -29,9 +30,9 @@ from nextsym.models.counts.backoff import BackoffState
 from nextsym.models.mixer.blocks import BLOCK, block_ends, end_of_run, room_in_block
 from nextsym.models.mixer.contexts import WINDOW
 from nextsym.models.mixer.corrector import Corrector
-from nextsym.models.mixer.network import GAIN, LEAD
+from nextsym.models.mixer.network import GAIN
 from nextsym.models.mixer.trial import Rivals, Trial
-from nextsym.models.mixer.weights import untrained
+from nextsym.models.mixer.weights import halfway, untrained
 from nextsym.models.mixture.branches import branch_in_groups
 
 REHEARSES_UNTIL = 20_000
@@ -136,8 +137,7 @@ class MixerState(State[Forecast]):
         )
         again.corrector, again.is_awake = fresh, True
         again.advance(data, tick)
-        # What it gains on data that it has met before earns it nothing.
-        fresh.network.tally[LEAD:] = corrector.network.tally[LEAD:]
+        fresh.network = halfway(corrector.network, fresh.network)
         return fresh
 
     def branch(

@@ -71,6 +71,15 @@ def writable(network: Network, labels: int) -> Network:
     return Network(grown[0], grown[1], network.rates, numbers, network.tally.copy())
 
 
+def halfway(before: Network, after: Network) -> Network:
+    """Between a network and what it became on data that it had met, which earn it no trust."""
+    mean = writable(after, 0)
+    mean.weights[:] += writable(before, len(after.numbers)).weights
+    mean.weights[:] /= 2
+    mean.tally[net.LEAD :] = before.tally[net.LEAD :]
+    return mean
+
+
 def work_to_learn(network: Network) -> Work:
     return work_for(WINDOW + BLOCK, len(network.weights))
 
