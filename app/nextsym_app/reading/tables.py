@@ -36,6 +36,10 @@ def read_table(source: Source, table: Table, options: ReadOptions) -> Reading:
             reading = _read_rows(source, table, choice, options)
     except ReadError as error:
         error.table = choice.preview() if is_table else None
+        for doubt in table.warnings:
+            if doubt.option == "sheet" and not choice.values:  # the table may well be on another
+                error.cause += f" {doubt.cause}"
+                error.fix, error.option, error.value = doubt.fix, doubt.option, ""
         raise
     if choice.header and choice.values:
         names = " and ".join(shown(choice.name(index)) for index in choice.values)
