@@ -1,64 +1,70 @@
-// Bars and columns. Text goes in through textContent alone, so labels stay text.
+// Bars, and plots along a sequence. Plots stretch to their box, so their axes are ordinary text.
+
+import { element, label, withAttributes } from "./dom.js";
+import { percent } from "./wording.js";
 
 const MOST_COLUMNS = 240;
 
-export function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  node.className = className;
-  node.append(...children);
-  return node;
-}
-
-export function percent(probability) {
-  if (probability > 0.9995) return probability >= 1 - 1e-12 ? "100%" : "> 99.9%";
-  if (probability < 0.0005) return probability === 0 ? "0%" : "< 0.1%";
-  return `${(100 * probability).toFixed(1)}%`;
-}
-
-// Rows are [label, share from 0 to 1, text to show for it].
+// Rows are [name, share]. A name that is a node stands for something other than a label.
 export function bars(rows) {
-  const cells = rows.flatMap(([text, share, value = percent(share)]) => {
-    const label = element("span", "label", text);
+  const items = rows.map(([name, share]) => {
     const bar = element("div", "bar");
-    label.title = text;
     bar.style.width = `${100 * share}%`;
-    return [label, element("div", "track", bar), element("span", "value", value)];
+    const title = typeof name === "string" ? label(name) : name;
+    return element("li", "", title, element("div", "track", bar), element("span", "value", percent(share)));
   });
-  return element("div", "bars", ...cells);
+  return element("ul", "bars", ...items);
 }
 
-function shape(tag, attributes, ...children) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+export function shape(tag, attributes, ...children) {
+  const node = withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
   node.append(...children);
   return node;
 }
 
-// One column a value, or the mean of each stretch if there are many. Nulls are left out.
-export function columns(values, title, format, describe) {
+// The shapes lie in a box of `width` by 1, with 0 at the top.
+export function plot(title, width, shapes, upright, across, className = "") {
+  const axis = (name, marks) => element("div", name, ...marks.map((mark) => element("span", "", mark)));
+  const frame = { viewBox: `0 0 ${width} 1`, preserveAspectRatio: "none", role: "img", "aria-label": title };
+  const parts = [axis("axis upright", upright), shape("svg", frame, ...shapes), axis("axis across", across)];
+  return element("div", `plot ${className}`, ...parts);
+}
+
+// Cuts a long sequence into as many stretches as can be drawn. Each is [start, values].
+export function stretches(values) {
   const size = Math.ceil(values.length / MOST_COLUMNS);
-  const means = [];
-  for (let start = 0; start < values.length; start += size) {
-    const present = values.slice(start, start + size).filter((value) => value !== null);
-    means.push(present.length ? present.reduce((a, b) => a + b) / present.length : 0);
-  }
-  const [low, high] = [Math.min(0, ...means), Math.max(1e-9, ...means)];
-  const rectangles = means.map((mean, index) => {
-    const first = index * size;
-    const last = Math.min(first + size, values.length);
-    const where = size === 1 ? describe(first) : `${first + 1} to ${last}`;
-    const box = { x: index + 0.08, width: 0.84, y: -Math.max(mean, 0), height: Math.abs(mean) };
-    return shape("rect", box, shape("title", {}, `${where}: ${format(mean)}`));
+  const count = Math.ceil(values.length / size);
+  return Array.from({ length: count }, (_, i) => [i * size, values.slice(i * size, (i + 1) * size)]);
+}
+
+// The least and the greatest that are present, and `y`, a value's height in a plot of them.
+export function range(values) {
+  let [low, high] = [Infinity, -Infinity];
+  for (const value of values) if (value !== null) [low, high] = [Math.min(low, value), Math.max(high, value)];
+  return { low, high, y: (value) => (high > low ? (high - value) / (high - low) : 0.5) };
+}
+
+// A column for each stretch, as tall as its largest value, so that no peak is lost.
+export function peaks(values, title, format, describe, across) {
+  const { high, y } = range([0, 1e-9, range(values).high].filter(Number.isFinite));
+  const columns = stretches(values).flatMap(([start, part]) => {
+    const peak = range(part).high;
+    if (peak === -Infinity) return [];
+    const box = { x: start + 0.08 * part.length, width: 0.84 * part.length, y: y(peak), height: 1 - y(peak) };
+    return shape("rect", box, shape("title", {}, `${describe(start + part.indexOf(peak))}: ${format(peak)}`));
   });
-  const frame = { viewBox: `0 ${-high} ${means.length} ${high - low}`, preserveAspectRatio: "none" };
-  const axis = (className, ...ends) =>
-    element("div", className, ...ends.map((end) => element("span", "", end)));
-  return element(
-    "div",
-    "plot",
-    axis("axis upright", format(high), format(low)),
-    shape("svg", { ...frame, role: "img", "aria-label": title }, ...rectangles),
-    element("span", ""),
-    axis("axis", "1", size > 1 ? `means of ${size}` : "", values.length.toLocaleString("en")),
-  );
+  return plot(title, values.length, columns, [format(high), "0"], across);
+}
+
+// A line through the values, broken at gaps. It reaches the extremes of each stretch.
+export function line(values, y) {
+  let isDrawing = false;
+  const moves = stretches(values).map(([start, part]) => {
+    const { low, high } = range(part);
+    const move = isDrawing ? "L" : "M";
+    isDrawing = low <= high;
+    const x = start + part.length / 2;
+    return isDrawing ? `${move}${x} ${y(low)}V${y(high)}` : "";
+  });
+  return shape("path", { class: "line", d: moves.join("") });
 }
