@@ -1,74 +1,66 @@
-"""The page, in headless Chromium against a real server."""
+"""The page's jobs, in real browsers against a real server."""
 
+import csv
 import json
-import shutil
 import subprocess
+from datetime import date, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import nextsym
-from tests.processes import eventually
+from tests.browsers import PHONE, chances, drop, lines, paste, pick, predict, settle, submit
 
-expect.set_options(timeout=30_000)
+pytest_plugins = ["tests.browsers"]
 
-
-def launch_chromium(playwright):
-    names = ("chromium", "chromium-browser", "google-chrome")
-    path = next(filter(None, map(shutil.which, names)))
-    return playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield launch_chromium(playwright)
+ORDERS = Path(__file__).parent.parent / "examples" / "orders.csv"
 
 
 @pytest.fixture
-def page(browser, embedded_server):
-    page = browser.new_page()
-    faults, addresses = [], []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: faults.append(dialog.message))
-    page.on("request", lambda request: addresses.append(request.url))
-    page.goto(embedded_server.url)
-    yield page
-    page.close()
-    assert not faults
-    assert all(address.startswith("http://127.0.0.1:") for address in addresses)
+def sent(page):
+    """The bodies of the page's requests for work, by their paths."""
+    page.evaluate("""() => {
+        const send = fetch;
+        window.sent = [];
+        window.fetch = (path, request) => (sent.push([path, request.body]), send(path, request));
+    }""")
+    return lambda route: [
+        json.loads(body) for path, body in page.evaluate("sent") if path.startswith(f"{route}?")
+    ]
 
 
-def submit(page, text):
-    page.fill("#data", text)
-    page.click("#predict")
+def downloaded(page, card):
+    with page.expect_download() as download:
+        page.click(f"{card} button:has-text('Download')")
+    with Path(download.value.path()).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def test_shows_the_librarys_answer_and_a_command_that_gives_it(page):
     labels = ["<script>alert(1)</script>", "<img/src=x/onerror=alert(1)>", "it's$(pwd)`id`"]
     sequence = labels * 5 + labels[:1]
-    submit(page, "\n".join(sequence))
+    submit(page, json.dumps(sequence))
     expected = nextsym.predict(sequence)
-    expect(page.locator("#next .label")).to_have_text([e.symbol for e in expected.distribution])
-    expect(page.locator("#next .value").first).to_have_text(
-        f"{expected.distribution[0].probability:.1%}"
-    )
+    novel = expected.novel_probability
+    known = {each.symbol: each.probability * (1 - novel) for each in expected.distribution}
+    assert chances(page) == pytest.approx(known | {"something new": novel}, abs=1e-3)
+    expect(page.locator("#announcement")).to_contain_text(f"Most likely: {labels[1]}")
     expect(page.locator("#surprise rect")).to_have_count(len(sequence))
     expect(page.locator("#components .label").first).to_have_text(expected.components[0].name)
-    command = page.inner_text("#command pre")
+    command = page.text_content("#command pre")
     printed = subprocess.run(command, shell=True, capture_output=True, check=True).stdout
     assert json.loads(printed)["result"]["distribution"] == expected.model_dump()["distribution"]
 
 
-@pytest.mark.parametrize("width", [1280, 360])
-def test_every_example_works_and_fits(page, width):
-    page.set_viewport_size({"width": width, "height": 800})
+def test_every_example_works_and_fits_a_phone(page):
+    page.set_viewport_size(PHONE)
     for index in range(1, page.locator("#example option").count()):
         page.select_option("#example", index=index)
-        expect(page.locator("#surprise")).to_be_visible()
-        expect(page.locator("#problem")).to_be_hidden()
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        settle(page)
+        assert page.is_visible("#surprise") and page.is_hidden("#problem")
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
 def test_it_works_under_a_prefix(page, embedded_server):
@@ -76,64 +68,105 @@ def test_it_works_under_a_prefix(page, embedded_server):
         inner = route.request.url.replace("/prefix/", "/", 1)
         if inner == route.request.url:
             return route.abort()
-        route.fulfill(response=route.fetch(url=inner))
+        route.continue_(url=inner)
 
     page.route("**/*", proxy)
-    page.goto(f"{embedded_server.url}/prefix/")
-    submit(page, "abab")
-    expect(page.locator("#surprise")).to_be_visible()
-    assert "/prefix/predict" in page.inner_text("#command pre")
+    try:
+        page.goto(f"{embedded_server.url}/prefix/")
+        submit(page, "abab")
+        expect(page.locator("#surprise")).to_be_visible()
+        assert "/prefix/predict" in page.text_content("#command pre")
+    finally:
+        page.unroute("**/*")
 
 
-def test_a_dropped_file_is_read(page):
-    transfer = page.evaluate_handle("""() => {
-        const transfer = new DataTransfer();
-        transfer.items.add(new File([">x\\r\\nacgtacgtacgtacg"], "x.fa"));
-        return transfer;
-    }""")
-    page.dispatch_event("#data", "drop", {"dataTransfer": transfer})
-    expect(page.locator("#how")).to_contain_text("FASTA, 1 record of 15 bases")
-    expect(page.locator("#next .label").first).to_have_text("T")
+def test_the_end_of_a_run_is_an_outcome_like_the_others(page):
+    paste(page, json.dumps([["home", "cart", "paid"], *[["home"]] * 3] * 10))
+    page.fill("[name=given]", "home")
+    page.fill("[name=horizon]", "2")
+    predict(page)
+    expect(page.locator("#next .lead")).to_contain_text("Most likely: the run ends")
+    assert sum(chances(page).values()) == pytest.approx(1, abs=0.005)
+    assert chances(page)["the run ends"] == pytest.approx(0.75, abs=0.06)
+    assert chances(page, "#ahead")["paid"] == pytest.approx(0.25, abs=0.06)
 
 
-def test_shows_the_chances_of_an_end_and_of_a_new_symbol(page):
-    runs = [["home", "cart", "paid"]] * 20 + [["home"]] * 21
-    submit(page, json.dumps(runs))
-    expected = nextsym.predict(runs[-1], history=runs[:-1])
-    expect(page.locator("#next")).to_contain_text(f"ends here: {expected.end_probability:.1%}")
-    expect(page.locator("#next")).to_contain_text("a symbol not seen so far")
+def test_odd_runs_come_first_unlearned_and_download_as_text(page, sent):
+    hostile = '=HYPERLINK("x"),1'
+    text = ORDERS.read_text().replace("\no57,", '\n"=HYPERLINK(""x""),1",')
+    drop(page, "orders.csv", text)
+    pick(page, order="run id", status="to predict")
+    first = page.locator("#runs td:first-child").all_inner_texts()[:3]
+    assert set(first) == {hostile, "o311", "o183"}
+    rows = downloaded(page, "#runs")
+    assert len(rows) == 400
+    assert {row["id"] for row in rows[:3]} == {f"'{hostile}", "o311", "o183"}
+    for batch in sent("score/batch")[-5:]:
+        assert len(batch["history"]) == 320 and len(batch["sequences"]) == 80
+        # The run with this label is the only one of its kind.
+        lost = [["lost" in run for run in batch[part]] for part in ("history", "sequences")]
+        assert sum(map(sum, lost)) == 1
 
 
-def test_real_values_get_quantiles(page):
-    submit(page, "\n".join(map(str, np.random.default_rng(0).normal(size=40))))
-    expect(page.locator("#next .value").last).to_have_text("95.0%")
-    expect(page.locator("#surprise")).to_be_visible()
+def test_a_fleet_is_ranked_by_who_is_due(page, sent):
+    waited = {"fresh": 2, "due": 18, "midway": 9}
+    today = date.today()
+    rows = [
+        f"{machine},{today - timedelta(days + 20 * earlier)}"
+        for machine, days in waited.items()
+        for earlier in range(12)
+    ]
+    drop(page, "repairs.csv", lines(["machine,date", *rows]))
+    page.fill("[name=horizon]", "5")
+    pick(page, machine="run id", date="to predict")
+    table = downloaded(page, "#fleet")
+    assert table[0]["id"] == page.inner_text("#fleet td") == "due"
+    assert [float(row["event_probability"]) > 0.5 for row in table] == [True, False, False]
+    assert sent("predict")[-1]["stationary"] is False
 
 
-def test_a_fault_is_explained(page):
-    submit(page, "id,page\n1,a\n2,b\n")
-    expect(page.locator("#problem")).to_contain_text("several columns")
-    page.fill("[name=column]", "page")
-    page.click("#predict")
-    expect(page.locator("#next")).to_be_visible()
+def test_real_values_get_a_fan_and_regimes_as_bands(page):
+    levels = np.repeat([10, 30, 10], [40, 20, 30])
+    paste(page, lines(np.random.default_rng(0).normal(levels).round(2)))
+    page.fill("[name=horizon]", "8")
+    predict(page)
+    outer, inner = page.locator("#ahead .fan").evaluate_all(
+        "(bands) => bands.map((band) => [band.getBBox().width, band.getBBox().height])"
+    )
+    assert outer[0] == inner[0] == pytest.approx(7) and outer[1] > inner[1] > 0
+    page.click("text=Find regimes")
+    expect(page.locator("#regimes .lead")).to_contain_text("2 regimes. The data end in regime 1")
+    box = page.locator(".band.tint-1").evaluate("(b) => [b.getBBox().x, b.getBBox().width]")
+    assert box == [40, 20]
+    expect(page.locator("#regimes")).to_contain_text("to 2 at line 41, to 1 at line 61")
 
 
-def test_a_job_shows_progress_and_can_be_cancelled(page, embedded_server):
-    page.select_option("#model", "hmm")
-    page.fill("[name=states]", "2")
-    page.select_option("[name=method]", "exact")
-    submit(page, "".join(map(str, np.random.default_rng(1).integers(0, 2, 700))))
-    eventually(lambda: page.evaluate("document.getElementById('progress').value") > 0)
-    page.click("#cancel")
-    expect(page.locator("#problem")).to_have_text("Cancelled.")
-    eventually(lambda: embedded_server.metric('nextsym_jobs{status="running"}') == 0, 3)
+def test_a_model_is_saved_chosen_and_never_replaced_unasked(page, embedded_server, sent):
+    def save():
+        page.fill("#model-name", "page-test")
+        page.keyboard.press("Enter")
+        settle(page)
 
+    try:
+        submit(page, json.dumps([[1, 2, 3], [4, 5]] * 15))
+        save()
+        expect(page.locator("#save")).to_contain_text("Saved as page-test")
+        save()
+        expect(page.locator("#save button")).to_have_text("Replace")
+        assert embedded_server.http.get("/models/page-test").json()["revision"] == 1
 
-def test_asks_for_a_key_and_keeps_it_out_of_the_command(page, cluster):
-    page.goto(cluster.server(api_keys="a-key-that-is-long-enough").ready().url)
-    submit(page, "abab")
-    expect(page.locator("#problem")).to_contain_text("needs a key")
-    page.fill("#key", "a-key-that-is-long-enough")
-    page.click("#predict")
-    expect(page.locator("#next")).to_be_visible()
-    assert "long-enough" not in page.inner_text("#command")
+        page.select_option("[name=using]", "page-test")
+        predict(page)
+        expect(page.locator("#read .warning")).to_contain_text("may have learned them")
+        assert not any("using" in batch for batch in sent("score/batch"))
+
+        submit(page, json.dumps([[1, 2, 3], [1, 5, 3], [4, 5]]))
+        expect(page.locator("#runs td").first).to_have_text("no. 2")
+        assert sent("score/batch")[-1]["using"] == "page-test"
+
+        page.click("#clear")
+        page.fill("[name=given]", "1, 2")
+        predict(page)
+        assert chances(page)["3"] > 0.9
+    finally:
+        embedded_server.http.delete("/models/page-test")
