@@ -1,4 +1,7 @@
-"""The system's Chromium and Firefox on the page, and what a user does there."""
+"""The system's Chromium and Firefox on the page, and what a user does there.
+
+PYTEST_DONT_REWRITE: it is imported before it is loaded as a plugin.
+"""
 
 import base64
 import os
@@ -24,7 +27,8 @@ _QUIET_FIREFOX = {
 }
 _DROP = """([name, encoded]) => {
     const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([Uint8Array.from(atob(encoded), (c) => c.charCodeAt(0))], name));
+    const bytes = Uint8Array.from(atob(encoded), (c) => c.charCodeAt(0));
+    dataTransfer.items.add(new File([bytes], name));
     for (const type of ["dragenter", "dragover", "drop"]) {
         const event = new DragEvent(type, { dataTransfer, bubbles: true, cancelable: true });
         document.querySelector("h1").dispatchEvent(event);
@@ -122,7 +126,7 @@ def submit(page, text):
     predict(page)
 
 
-def pick(page, **roles):
+def pick(page, /, **roles):
     for column, role in roles.items():
         page.get_by_label(f"Use of column {column}", exact=True).select_option(label=role)
         settle(page)

@@ -59,7 +59,7 @@ def test_every_example_works_and_fits_a_phone(page):
     for index in range(1, page.locator("#example option").count()):
         page.select_option("#example", index=index)
         settle(page)
-        assert page.is_visible("#surprise") and page.is_hidden("#problem")
+        assert page.is_visible("#save") and page.is_hidden("#problem")
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
@@ -122,6 +122,9 @@ def test_a_fleet_is_ranked_by_who_is_due(page, sent):
     table = downloaded(page, "#fleet")
     assert table[0]["id"] == page.inner_text("#fleet td") == "due"
     assert [float(row["event_probability"]) > 0.5 for row in table] == [True, False, False]
+
+    submit(page, lines(row.split(",")[1] for row in rows if row.startswith("due")))
+    expect(page.locator("#follows")).to_contain_text("days since the last event")
     assert sent("predict")[-1]["stationary"] is False
 
 

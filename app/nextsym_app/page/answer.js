@@ -43,7 +43,7 @@ async function prepare(work, source, settings) {
   const saved = await describeModel(work, settings.using);
   const reading = hasData ? await read(work, source, { real: saved.kind === "measurements" }) : null;
   const how = `Using ${saved.name}, which has learned ${counted(saved.observations, "observation")}.`;
-  return [questionOf(suited(reading, saved, settings.given), settings, saved), reading ? `Read as ${reading.how}. ${how}` : how];
+  return [questionOf(suited(reading, saved, settings), settings, saved), reading ? `Read as ${reading.how}. ${how}` : how];
 }
 
 function hintAtPath({ runs, isReal, step }) {
@@ -63,12 +63,12 @@ export async function answer(work, source, settings, mayScroll) {
   showReading();
   byId("given-hint").textContent = hintAtPath(question);
 
-  const isFleet = step && runs.length > 1 && !question.hasPath;
-  if (isFleet) {
+  if (step && runs.length > 1 && !question.hasPath) {
     // A row's figures are exact. Rollouts give only each step's distribution, which is not shown.
     const more = { horizon: forecast.horizon, rollouts: 2 };
     showFleet(await askEach(asked, "Predicting", "predict/batch", more, question), question);
     present("fleet", mayScroll);
+    return offerSaving(question);
   }
   const request = { ...learner, ...data, ...forecast };
   const prediction = await asked("Predicting", routeOf("predict"), request);
@@ -76,7 +76,7 @@ export async function answer(work, source, settings, mayScroll) {
     showReading(`${learner.using} has never seen the label of ${counted(prediction.unknown_symbols, "symbol")} here.`);
   }
   (isReal ? showValues : showNext)(prediction, question);
-  if (!isFleet) present("next", mayScroll);
+  present("next", mayScroll);
   showComponents(prediction);
   showCommand(routeOf("predict"), request);
 
@@ -90,7 +90,7 @@ export async function answer(work, source, settings, mayScroll) {
   }
 
   // These are offered last, since taking one up stops whatever is still under way.
-  if (!learner.using) offerSaving(question);
+  offerSaving(question);
   if (symbols.length < FEWEST_FOR_REGIMES) return;
   const findRegimes = async (regimesWork) => {
     remember({ wantsRegimes: true });

@@ -31,6 +31,6 @@ export async function askEach(ask, activity, route, more, { runs, ids, learner, 
     own.forEach((i, rank) => (entries[i] = { ...result.results[rank], id: ids[i], run: runs[i] }));
     if ("ends" in result && !isNew) fields.ends = result.ends; // so that all folds are judged alike
   }
-  const how = isNew ? `Each is taken as new to ${learner.using}.` : "Each is judged by a model that learned only from others.";
+  const how = isNew ? `Each is taken as new to ${learner.using}.` : "Each is put to a model that learned only from the others.";
   return { entries, how };
 }

@@ -29,7 +29,7 @@ export async function describeModel(work, name) {
   const saved = (await listModels({ work })).find((model) => model.name === name);
   if (!saved) throw new Problem({ field: "using", cause: `The model ${name} is gone.`, fix: "Choose another." });
   if (saved.model.type === "real") return { ...saved, kind: "measurements" };
-  const { distribution } = await ask(work, "Opening the model", "predict", { using: name });
+  const { distribution } = await ask(work, "Opening the model", "predict", { using: name, sequence: [] });
   const labels = distribution.map((entry) => entry.symbol);
   if (typeof labels[0] !== "string") return { ...saved, kind: "integers" };
   return { ...saved, kind: labels.every((each) => [...each].length === 1) ? "characters" : "labels" };
@@ -49,10 +49,13 @@ function asKind(run, { name, kind }, field) {
 }
 
 // The reading in the model's terms, and then the path. With no data, `reading` is null.
-export function suited(reading, saved, given = "") {
+export function suited(reading, saved, { given, step }) {
   const isReal = saved.kind === "measurements";
   if (reading && reading.is_real !== isReal) {
     throw new Problem({ field: "real", cause: `${saved.name} holds ${saved.kind}, and the data read as ${reading.how}.` });
+  }
+  if (reading?.step && !step) {
+    throw new Problem({ field: "step", cause: "A model does not record how its events were counted.", fix: `Choose what ${saved.name} learned with.` });
   }
   const own = reading ? [...(reading.fields.history ?? []), reading.fields.sequence] : [];
   const runs = own.map((run) => asKind(run, saved, "data"));
@@ -62,6 +65,7 @@ export function suited(reading, saved, given = "") {
 }
 
 export function offerSaving({ runs, learner, isReal }) {
+  if (learner.using) return;
   const rules = { id: "model-name", required: "", pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]{0,127}", title: NAME_RULE };
   const input = withAttributes(element("input"), { ...rules, "aria-label": "The model's name", placeholder: "a-name" });
   const submit = element("button", "quiet", "Save");

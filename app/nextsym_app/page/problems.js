@@ -8,11 +8,13 @@ const box = byId("problem");
 
 const titleOf = (name) => form.elements.namedItem(name)?.labels?.[0]?.firstChild.textContent;
 
-function inWords(error) {
+function inWords(error, control) {
   if (error.status === 401) {
     return byId("key").value ? "This key is not accepted. Check it, and press Predict." : "This service needs a key. Enter it, and press Predict.";
   }
-  return error.message.replace(/`([^`]+)`/g, (_, name) => `“${titleOf(name) ?? name}”`);
+  // A field with no control may come from a request in a JSON file, and then only its name finds it.
+  const where = error.field && !control ? `In \`${error.field}\`: ` : "";
+  return (where + error.message).replace(/`([^`]+)`/g, (_, name) => `“${titleOf(name) ?? name}”`);
 }
 
 function controlFor(error) {
@@ -20,7 +22,7 @@ function controlFor(error) {
   // A field may be a path, such as model.order or sequence[2].
   const names = String(error.field).split(/\W+/).reverse();
   if (PICKED.includes(names[0])) return byId("preview").querySelector("select") ?? form.elements.format;
-  const controls = names.map((name) => form.elements.namedItem(name));
+  const controls = names.map((name) => form.elements.namedItem(name === "sequence" ? "data" : name));
   return controls.find((control) => control && !control.closest("[data-model][hidden], #using-field[hidden]"));
 }
 
@@ -38,7 +40,7 @@ export function showProblem(error) {
   block.hidden = false;
   if (block.tagName === "DETAILS") block.open = true;
   block.before(box);
-  box.textContent = inWords(error);
+  box.textContent = inWords(error, control);
   box.hidden = false;
   // A column still to be picked is a question, and no fault of the first one.
   const isQuestion = block.id === "preview";

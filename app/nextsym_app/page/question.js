@@ -28,9 +28,9 @@ function learnerFor(reading, settings) {
   return { ...own, model };
 }
 
-function subjectOf(runs, ids, settings) {
+function subjectOf(runs, ids, settings, goesOn) {
   if (settings.given) return "your path";
-  if (!runs.length) return `the start of a new run of ${settings.using}`;
+  if (!runs.length) return goesOn ? `the end of what ${settings.using} has learned` : "the start of a new run";
   return runs.length > 1 ? `the last of ${counted(runs.length, "run")}, ${ids.at(-1)}` : "the end of the data";
 }
 
@@ -47,6 +47,7 @@ export function questionOf(reading, settings, saved) {
   const size = runs.reduce((sum, run) => sum + [...run].length, 0);
   const isLearned = saved?.runs === runs.length && saved.observations === size;
   if (isLearned) warnings.push(`${saved.name} is just the size of these data, so it may have learned them, and does not score them.`);
+  const goesOn = saved?.runs === 1 && !runs.length && !hasPath;
   const learner = learnerFor(reading, settings);
   const defaultSteps = reading.step ? EVENT_STEPS : reading.is_real ? REAL_STEPS : 1;
   const steps = settings.horizon ?? more.horizon ?? defaultSteps;
@@ -55,7 +56,7 @@ export function questionOf(reading, settings, saved) {
     ids,
     sequence,
     symbols: [...sequence],
-    subject: subjectOf(runs, ids, settings),
+    subject: subjectOf(runs, ids, settings, goesOn),
     hasPath,
     isReal: reading.is_real,
     step: reading.step,
@@ -64,7 +65,7 @@ export function questionOf(reading, settings, saved) {
     warnings,
     learner,
     isLearned,
-    data: { sequence, ...(history.length && !isLearned && { history }), ...(saved && { new_run: true }) },
+    data: { sequence, ...(history.length && !isLearned && { history }), ...(saved && { new_run: !goesOn }) },
     forecast: {
       ...only(more, ["averaging", "rollouts"]),
       ...((steps > 1 || reading.step) && { horizon: steps }),

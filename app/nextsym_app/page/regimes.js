@@ -82,6 +82,7 @@ export function showRegimes(result, question) {
     return [regime(state), character(result, state, question.step), percent(share), stay ? counted(Number(stay.toPrecision(2)), unit) : "for good"];
   });
   const changes = visits.slice(1).slice(-5).map(([state, start]) => `to ${state + 1} at ${place(question, start)}`);
+  const takesFocus = document.activeElement.matches("#regimes button"); // which is about to go
   fill(
     "regimes",
     withAttributes(headline, { tabindex: -1 }),
@@ -90,6 +91,5 @@ export function showRegimes(result, question) {
     table("Regimes", ["Regime", "Looks like", "Share", "Lasts"], rows),
     changes.length > 0 && note(`The latest changes: ${changes.join(", ")}.`),
   );
-  // The button that had the focus is gone.
-  if (document.activeElement === document.body) headline.focus({ preventScroll: true });
+  if (takesFocus) headline.focus();
 }

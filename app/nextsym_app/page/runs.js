@@ -67,10 +67,10 @@ export function showFleet({ entries, how }, { step }) {
   entries.sort((a, b) => chance(b) - chance(a));
   const span = counted(entries[0].horizon.length, step);
   const expected = entries.reduce((sum, entry) => sum + chance(entry), 0).toFixed(1);
-  const since = ({ run }) => (run.includes(1) ? `${counted(run.length - 1 - run.lastIndexOf(1), step)} ago` : "");
+  const since = ({ run }) => (run.includes(1) ? counted(run.length - 1 - run.lastIndexOf(1), step) : "");
   const cells = (entry) => [label(entry.id), percent(chance(entry)), medianWait(entry, step)[1], since(entry)];
   const record = (entry) => ({ event_probability: chance(entry), [`median_${step}s`]: medianWait(entry, step)[0] });
   const headline = lead("About ", element("b", "", expected), ` of the ${whole(entries.length)} will have an event within ${span}.`);
-  const headings = ["Id", `Within ${span}`, "Median wait", "Last event"];
+  const headings = ["Id", `Within ${span}`, "Median wait", "Since the last"];
   fill("fleet", headline, note(how), ...ranking("fleet", entries, headings, cells, record));
 }

@@ -4,7 +4,7 @@ import { byId } from "./dom.js";
 import { counted, whole } from "./wording.js";
 
 const SHOWN_BYTES = 100_000;
-const LARGEST_BYTES = 64 << 20; // past what the service takes, and too much to hold
+const LARGEST_BYTES = 12 << 20; // well past what the service reads, and near what a tab can remember
 
 const box = byId("data");
 let file = null; // { name, bytes }

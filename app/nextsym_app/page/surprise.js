@@ -40,10 +40,8 @@ export function showSurprise(result, question) {
   const where = (index) => place(question, index);
   const across = [where(0), question.step ? "the end" : where(bits.length - 1)];
   const chart = peaks(bits, "The largest surprise in each stretch", inBits, where, across);
-  const scale = question.isReal
-    ? "against a typical one. Each bit halves its density."
-    : `and ${result.bits_per_symbol.toFixed(2)} bits on average. Each bit halves its chance.`;
-  const which = question.runs.length > 1 || question.hasPath ? ` of ${question.subject}` : "";
-  const about = `How unexpected each ${question.isReal ? "value" : (question.step ?? "symbol")}${which} was when it came, ${scale}`;
+  const which = question.hasPath ? " of your path" : question.runs.length > 1 ? " of the last run" : "";
+  const scale = question.isReal ? "A typical value has 0." : `The mean is ${result.bits_per_symbol.toFixed(2)}.`;
+  const about = `How unexpected each ${question.step ?? "step"}${which} was. One more bit is half as likely. ${scale}`;
   fill("surprise", note(about), chart, ...places(bits, question, chart));
 }
