@@ -7,7 +7,6 @@ import base64
 import os
 import shutil
 import sys
-from tempfile import TemporaryDirectory
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -46,7 +45,9 @@ def launch(playwright, name, home):
     path = next(filter(None, map(shutil.which, _PROGRAMS[name])), None)
     if name == "chromium":
         assert path, "Chromium is not installed. scripts/test installs it."
-        return playwright.chromium.launch(executable_path=path, args=_QUIET_CHROMIUM)
+        return playwright.chromium.launch(
+            executable_path=path, args=_QUIET_CHROMIUM, downloads_path=f"{home}/downloads"
+        )
     if path is None:
         pytest.skip(f"Firefox is not on the PATH, and scripts/test found none for {sys.platform}")
     # This channel drives a stock Firefox, through WebDriver BiDi.
@@ -54,13 +55,20 @@ def launch(playwright, name, home):
         channel="moz-firefox",
         executable_path=path,
         firefox_user_prefs=_QUIET_FIREFOX,
-        env={**os.environ, "HOME": home},
+        env={**os.environ, "HOME": str(home)},
+        downloads_path=f"{home}/downloads",
     )
 
 
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """The browsers' own, with their `downloads`."""
+    return tmp_path_factory.mktemp("home")
+
+
 @pytest.fixture(scope="module", params=list(_PROGRAMS))
-def browser(request):
-    with sync_playwright() as playwright, TemporaryDirectory() as home:
+def browser(request, home):
+    with sync_playwright() as playwright:
         launched = launch(playwright, request.param, home)
         yield launched
         launched.close()

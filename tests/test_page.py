@@ -3,8 +3,11 @@
 import csv
 import json
 import subprocess
+from contextlib import suppress
 from datetime import date, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from playwright.sync_api import expect
 
 import nextsym
 from tests.browsers import PHONE, chances, drop, lines, paste, pick, predict, settle, submit
+from tests.processes import eventually
 
 pytest_plugins = ["tests.browsers"]
 
@@ -31,11 +35,47 @@ def sent(page):
     ]
 
 
-def downloaded(page, card):
-    with page.expect_download() as download:
+@pytest.fixture
+def download(page, home):
+    """The rows of a card's CSV file. It is looked for on disk, since Firefox tells of none."""
+
+    def rows(card, count):
+        earlier = set(home.glob("downloads/*"))
+
+        def whole():
+            for path in set(home.glob("downloads/*")) - earlier:
+                with suppress(FileNotFoundError), path.open(encoding="utf-8-sig") as file:
+                    if len(found := list(csv.DictReader(file))) == count:
+                        return found
+
         page.click(f"{card} button:has-text('Download')")
-    with Path(download.value.path()).open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
+        return eventually(whole)
+
+    return rows
+
+
+@pytest.fixture
+def prefixed_url(embedded_server):
+    """A proxy that has the service under /prefix/, and nothing elsewhere."""
+
+    class Proxy(BaseHTTPRequestHandler):
+        def forward(self):
+            if not self.path.startswith("/prefix/"):
+                return self.send_error(404)
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            path, headers = self.path.removeprefix("/prefix"), dict(self.headers)
+            answer = embedded_server.http.request(self.command, path, content=body, headers=headers)
+            self.send_response(answer.status_code)
+            self.send_header("Content-Type", answer.headers["Content-Type"])
+            self.end_headers()
+            self.wfile.write(answer.content)
+
+        do_GET = do_POST = forward
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        Thread(target=proxy.serve_forever, args=[0.02]).start()
+        yield f"http://127.0.0.1:{proxy.server_port}/prefix/"
+        proxy.shutdown()
 
 
 def test_shows_the_librarys_answer_and_a_command_that_gives_it(page):
@@ -63,21 +103,11 @@ def test_every_example_works_and_fits_a_phone(page):
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
-def test_it_works_under_a_prefix(page, embedded_server):
-    def proxy(route):
-        inner = route.request.url.replace("/prefix/", "/", 1)
-        if inner == route.request.url:
-            return route.abort()
-        route.continue_(url=inner)
-
-    page.route("**/*", proxy)
-    try:
-        page.goto(f"{embedded_server.url}/prefix/")
-        submit(page, "abab")
-        expect(page.locator("#surprise")).to_be_visible()
-        assert "/prefix/predict" in page.text_content("#command pre")
-    finally:
-        page.unroute("**/*")
+def test_it_works_under_a_prefix(page, prefixed_url):
+    page.goto(prefixed_url)
+    submit(page, "abab")
+    expect(page.locator("#surprise")).to_be_visible()
+    assert "/prefix/predict" in page.text_content("#command pre")
 
 
 def test_the_end_of_a_run_is_an_outcome_like_the_others(page):
@@ -91,15 +121,14 @@ def test_the_end_of_a_run_is_an_outcome_like_the_others(page):
     assert chances(page, "#ahead")["paid"] == pytest.approx(0.25, abs=0.06)
 
 
-def test_odd_runs_come_first_unlearned_and_download_as_text(page, sent):
+def test_odd_runs_come_first_unlearned_and_download_as_text(page, sent, download):
     hostile = '=HYPERLINK("x"),1'
     text = ORDERS.read_text().replace("\no57,", '\n"=HYPERLINK(""x""),1",')
     drop(page, "orders.csv", text)
     pick(page, order="run id", status="to predict")
     first = page.locator("#runs td:first-child").all_inner_texts()[:3]
     assert set(first) == {hostile, "o311", "o183"}
-    rows = downloaded(page, "#runs")
-    assert len(rows) == 400
+    rows = download("#runs", 400)
     assert {row["id"] for row in rows[:3]} == {f"'{hostile}", "o311", "o183"}
     for batch in sent("score/batch")[-5:]:
         assert len(batch["history"]) == 320 and len(batch["sequences"]) == 80
@@ -108,7 +137,7 @@ def test_odd_runs_come_first_unlearned_and_download_as_text(page, sent):
         assert sum(map(sum, lost)) == 1
 
 
-def test_a_fleet_is_ranked_by_who_is_due(page, sent):
+def test_a_fleet_is_ranked_by_who_is_due(page, sent, download):
     waited = {"fresh": 2, "due": 18, "midway": 9}
     today = date.today()
     rows = [
@@ -119,7 +148,7 @@ def test_a_fleet_is_ranked_by_who_is_due(page, sent):
     drop(page, "repairs.csv", lines(["machine,date", *rows]))
     page.fill("[name=horizon]", "5")
     pick(page, machine="run id", date="to predict")
-    table = downloaded(page, "#fleet")
+    table = download("#fleet", 3)
     assert table[0]["id"] == page.inner_text("#fleet td") == "due"
     assert [float(row["event_probability"]) > 0.5 for row in table] == [True, False, False]
 

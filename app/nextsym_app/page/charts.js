@@ -45,8 +45,9 @@ export function range(values) {
 }
 
 // A column for each stretch, as tall as its largest value, so that no peak is lost.
-export function peaks(values, title, format, describe, across) {
-  const { high, y } = range([0, 1e-9, range(values).high].filter(Number.isFinite));
+// The scale reaches at least `lowestTop`, so that trifles do not look like peaks.
+export function peaks(values, { title, lowestTop, format, describe, across }) {
+  const { high, y } = range([0, Math.max(lowestTop, range(values).high)]);
   const columns = stretches(values).flatMap(([start, part]) => {
     const peak = range(part).high;
     if (peak === -Infinity) return [];

@@ -65,7 +65,7 @@ function load() {
 }
 
 export const examples = {
-  "Click sessions": { text: sessions, picks: [["column", "page"], ["group", "session"]], settings: { given: "home, search, item" } },
+  "Click sessions": { text: sessions, picks: [["column", "page"], ["group", "session"]], settings: { given: "home, item, cart" } },
   "Weather with hidden spells": { text: weather, wantsRegimes: true },
   "Hourly load": { text: load, settings: { horizon: 24 } },
   "Incident dates": { text: incidents },

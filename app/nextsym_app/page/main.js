@@ -17,7 +17,7 @@ function predict({ mayScroll = true } = {}) {
   const [source, settings] = [currentSource(), currentSettings()];
   perform(byId("predict"), (work) => {
     clearCards();
-    remember({ source, settings, picks: currentPicks(), isAsked: true });
+    remember({ source, settings, picks: currentPicks(), example: byId("example").value, isAsked: true });
     return answer(work, source, settings, mayScroll);
   });
 }
@@ -32,7 +32,8 @@ function forgetData() {
   remember({ source: null, wantsRegimes: false });
 }
 
-function load({ source, settings, picks }) {
+function load({ source, settings, picks, example }) {
+  byId("example").value = example;
   setSource(source);
   offerModels([...byId("form").elements.using.options].map((option) => option.value), settings.using ?? "");
   setSettings(settings, { all: true });
@@ -61,7 +62,7 @@ byId("example").append(...Object.keys(examples).map((title) => new Option(title)
 byId("example").addEventListener("change", ({ target }) => {
   if (!target.value) return;
   const { text, settings = {}, picks = [], wantsRegimes = false } = examples[target.value];
-  load({ source: { text: text() }, settings, picks });
+  load({ source: { text: text() }, settings, picks, example: target.value });
   remember({ wantsRegimes });
   predict();
 });

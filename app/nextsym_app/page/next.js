@@ -6,8 +6,11 @@ import { element, label, lead, note, withAttributes } from "./dom.js";
 import { counted, excerpt, percent, symbolName } from "./wording.js";
 
 const MOST_BARS = 10;
+const FEWEST_BARS = 3;
 
 const aside = (text) => element("i", "aside", text);
+const likeliest = (entries, scale = 1) =>
+  entries.slice(0, MOST_BARS).filter((entry, rank) => rank < FEWEST_BARS || scale * entry.probability >= 0.001);
 export const eventChance = (entries) => entries.find((entry) => entry.symbol === 1)?.probability ?? 0;
 
 export function medianWait(entry, step) {
@@ -31,10 +34,10 @@ export function follows(question) {
 // known ones. Multiplied out, every outcome has one figure, and they add up to 1.
 function outcomes(result, step) {
   const [end, novel] = [result.end_probability ?? 0, result.novel_probability ?? 0];
-  const listed = result.distribution.slice(0, MOST_BARS);
+  const known = (1 - end) * (1 - novel);
+  const listed = likeliest(result.distribution, known);
   // A lone label is given a nameless partner, which is no different from a new one.
   const isLone = result.novel_probability !== null && listed.length === 1 && result.alphabet_size === 2;
-  const known = (1 - end) * (1 - novel);
   const rows = listed.map((entry) => [symbolName(entry.symbol, step), known * (isLone ? 1 : entry.probability)]);
   const rest = known - rows.reduce((sum, row) => sum + row[1], 0);
   if (result.end_probability !== null) rows.push([aside("the run ends"), end]);
@@ -56,7 +59,7 @@ export function showNext(result, question) {
 
 function showHorizon(steps) {
   const { occurred, ended, standard_error: error } = steps.at(-1);
-  const rows = occurred.slice(0, MOST_BARS).map((entry) => [symbolName(entry.symbol), entry.probability]);
+  const rows = likeliest(occurred).map((entry) => [symbolName(entry.symbol), entry.probability]);
   if (ended !== null) rows.push([aside("the run ends"), ended]);
   const title = `The chance of each at least once within ${counted(steps.length, "step")}. Several can happen.`;
   const ranked = bars(rows.sort((a, b) => b[1] - a[1]));
@@ -70,7 +73,13 @@ function showEvents(result, question) {
   const headline = lead(`An event within ${span}: `, element("b", "", percent(chances.at(-1))), ".");
   if (chances.length === 1) return fill("next", headline, follows(question));
   const within = (index) => `within ${counted(index + 1, step)}`;
-  const chart = peaks(chances, `The chance of an event by each ${step}`, percent, within, [`1 ${step}`, span]);
+  const chart = peaks(chances, {
+    title: `The chance of an event by each ${step}`,
+    lowestTop: 0.01,
+    format: percent,
+    describe: within,
+    across: [`1 ${step}`, span],
+  });
   const facts = `In the next ${step}: ${percent(chances[0])}. The median wait is ${medianWait(result, step)[1]}.`;
   fill("next", headline, follows(question), chart, note(facts));
 }

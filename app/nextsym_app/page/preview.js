@@ -48,7 +48,7 @@ export function showPreview(found) {
     drawn = contents;
     const pickers = pickersFor(columns);
     const headings = columns.map((name, i) => element("div", "stack", label(name), pickers[i]));
-    const hint = note("Pick the column to predict. A run id says which visit, case or machine a row belongs to.");
+    const hint = note("What is each column for? A run id tells which visit, case or machine a row belongs to.");
     box.replaceChildren(hint, table("The first rows", headings, rows.map((row) => row.map((cell) => cell ?? ""))));
   }
   const roles = [...picks, ...PICKED.flatMap((role) => [chosen?.[role] ?? []].flat().map((name) => [role, name]))];

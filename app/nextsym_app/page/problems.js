@@ -1,7 +1,7 @@
 // A refusal, in the page's words and beside the setting that mends it.
 
 import { byId } from "./dom.js";
-import { PICKED } from "./preview.js";
+import { PICKED, currentPicks } from "./preview.js";
 
 const form = byId("form");
 const box = byId("problem");
@@ -11,6 +11,9 @@ const titleOf = (name) => form.elements.namedItem(name)?.labels?.[0]?.firstChild
 function inWords(error, control) {
   if (error.status === 401) {
     return byId("key").value ? "This key is not accepted. Check it, and press Predict." : "This service needs a key. Enter it, and press Predict.";
+  }
+  if (error.field === "column" && !byId("preview").hidden && !currentPicks().some(([role]) => role === "column")) {
+    return "Pick the column to predict. If this is no table, set its format under “How to read it”.";
   }
   // A field with no control may come from a request in a JSON file, and then only its name finds it.
   const where = error.field && !control ? `In \`${error.field}\`: ` : "";

@@ -48,7 +48,7 @@ export function showOddRuns({ entries, how }) {
     const max_surprise_symbol = symbol === null ? null : textOf(symbol);
     return { p_value, max_surprise_bits, max_surprise_position, bits_per_symbol, total_bits, end_bits, symbols, max_surprise_symbol };
   };
-  const headings = ["Run", ...(hasP ? ["p-value"] : []), "Bits", "Largest surprise"];
+  const headings = ["Run", ...(hasP ? ["p\u2011value"] : []), "Bits", "Largest surprise"];
   const meaning = hasP ? "The p-value is the share of normal runs that are at least as odd." : "There are too few runs for p-values.";
   fill("runs", note(`${how} ${meaning}`), ...ranking("runs", entries, headings, cells, record));
 }

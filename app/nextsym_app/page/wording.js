@@ -49,5 +49,5 @@ export function excerpt(run, start, end, step) {
 // Where a position of the followed run is, as its owner would look for it.
 export function place({ firstLine, step, symbols }, index) {
   if (step) return `${counted(symbols.length - 1 - index, step)} before the end`;
-  return firstLine ? `line ${firstLine + index}` : `position ${index + 1}`;
+  return firstLine ? `line ${firstLine + index}` : `step ${index + 1}`;
 }
