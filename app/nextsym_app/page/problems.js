@@ -15,8 +15,9 @@ function inWords(error, control) {
   if (error.field === "column" && !byId("preview").hidden && !currentPicks().some(([role]) => role === "column")) {
     return "Pick the column to predict. If this is no table, set its format under “How to read it”.";
   }
-  // A field with no control may come from a request in a JSON file, and then only its name finds it.
-  const where = error.field && !control ? `In \`${error.field}\`: ` : "";
+  // A field with no control of its own may be in a JSON file, and then only its name finds it.
+  const isPlain = !error.field || [...PICKED, "data", "sequence"].includes(error.field) || error.field.split(".").at(-1) === control?.name;
+  const where = isPlain ? "" : `In \`${error.field}\`: `;
   return (where + error.message).replace(/`([^`]+)`/g, (_, name) => `“${titleOf(name) ?? name}”`);
 }
 
