@@ -21,10 +21,18 @@ import { counted, symbolName } from "./wording.js";
 const FEWEST_FOR_REGIMES = 15;
 
 async function read(work, source, more) {
-  const query = new URLSearchParams([["name", source.name], ...readingOptions(), ...currentPicks()]);
-  for (const [name, value] of Object.entries(more)) if (value && !query.has(name)) query.set(name, value);
+  const query = new URLSearchParams([
+    ["name", source.name],
+    ...readingOptions(),
+    ...currentPicks(),
+  ]);
+  for (const [name, value] of Object.entries(more))
+    if (value && !query.has(name)) query.set(name, value);
   work.report("Reading");
-  const outcome = await call("POST", `read?${query}`, { body: source.bytes ?? source.text, work }).catch((error) => error);
+  const outcome = await call("POST", `read?${query}`, {
+    body: source.bytes ?? source.text,
+    work,
+  }).catch((error) => error);
   work.signal.throwIfAborted();
   showPreview(outcome.table);
   if (outcome instanceof Error) throw outcome;
@@ -34,16 +42,25 @@ async function read(work, source, more) {
 async function prepare(work, source, settings) {
   const hasData = Boolean(source.bytes ?? source.text.trim());
   if (!hasData && !settings.using) {
-    throw new Problem({ field: "data", cause: "There are no data yet.", fix: "Paste some here, drop a file or pick an example." });
+    throw new Problem({
+      field: "data",
+      cause: "There are no data yet.",
+      fix: "Paste some here, drop a file or pick an example.",
+    });
   }
   if (!settings.using) {
     const reading = await read(work, source, { given: settings.given });
     return [questionOf(reading, settings), `Read as ${reading.how}.`];
   }
   const saved = await describeModel(work, settings.using);
-  const reading = hasData ? await read(work, source, { real: saved.kind === "measurements" }) : null;
+  const reading = hasData
+    ? await read(work, source, { real: saved.kind === "measurements" })
+    : null;
   const how = `Using ${saved.name}, which has learned ${counted(saved.observations, "observation")}.`;
-  return [questionOf(suited(reading, saved, settings), settings, saved), reading ? `Read as ${reading.how}. ${how}` : how];
+  return [
+    questionOf(suited(reading, saved, settings), settings, saved),
+    reading ? `Read as ${reading.how}. ${how}` : how,
+  ];
 }
 
 function hintAtPath({ runs, isReal, step }) {
@@ -59,7 +76,11 @@ export async function answer(work, source, settings, mayScroll) {
   const asked = (...request) => ask(work, ...request);
   const routeOf = (name) => (isReal ? `${name}/real` : name);
   const showReading = (...more) =>
-    fill("read", withAttributes(note(how), { id: "how" }), ...[...question.warnings, ...more].map(warning));
+    fill(
+      "read",
+      withAttributes(note(how), { id: "how" }),
+      ...[...question.warnings, ...more].map(warning),
+    );
   showReading();
   byId("given-hint").textContent = hintAtPath(question);
 
@@ -73,7 +94,9 @@ export async function answer(work, source, settings, mayScroll) {
   const request = { ...learner, ...data, ...forecast };
   const prediction = await asked("Predicting", routeOf("predict"), request);
   if (learner.using && prediction.unknown_symbols) {
-    showReading(`${learner.using} has never seen the label of ${counted(prediction.unknown_symbols, "symbol")} here.`);
+    showReading(
+      `${learner.using} has never seen the label of ${counted(prediction.unknown_symbols, "symbol")} here.`,
+    );
   }
   (isReal ? showValues : showNext)(prediction, question);
   present("next", mayScroll);
@@ -85,7 +108,13 @@ export async function answer(work, source, settings, mayScroll) {
     showSurprise(await asked("Scoring", routeOf("score"), scored), question);
   }
   if (runs.length > 1 && !step) {
-    const answers = await askEach(asked, "Scoring the runs", `${routeOf("score")}/batch`, {}, question);
+    const answers = await askEach(
+      asked,
+      "Scoring the runs",
+      `${routeOf("score")}/batch`,
+      {},
+      question,
+    );
     (isReal ? showOddRealRuns : showOddRuns)(answers);
   }
 
@@ -94,7 +123,12 @@ export async function answer(work, source, settings, mayScroll) {
   if (symbols.length < FEWEST_FOR_REGIMES) return;
   const findRegimes = async (regimesWork) => {
     remember({ wantsRegimes: true });
-    const fields = { ...data, using: learner.using, alphabet: learner.alphabet, states: settings.states };
+    const fields = {
+      ...data,
+      using: learner.using,
+      alphabet: learner.alphabet,
+      states: settings.states,
+    };
     showRegimes(await ask(regimesWork, "Finding regimes", routeOf("explain"), fields), question);
   };
   offerRegimes((origin) => perform(origin, findRegimes));

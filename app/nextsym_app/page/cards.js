@@ -3,7 +3,9 @@
 import { byId } from "./dom.js";
 
 export function fill(id, ...children) {
-  byId(id).querySelector(".body").replaceChildren(...children.filter(Boolean));
+  byId(id)
+    .querySelector(".body")
+    .replaceChildren(...children.filter(Boolean));
   byId(id).hidden = false;
   byId("empty").hidden = true;
 }

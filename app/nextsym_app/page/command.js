@@ -16,6 +16,15 @@ export function showCommand(route, request) {
     ...(byId("key").value ? ['-H "Authorization: Bearer $NEXTSYM_API_KEY"'] : []),
     isShort ? `-d ${shellQuoted(text)}` : "--data-binary @request.json",
   ];
-  const download = downloadButton("Download request.json", "request.json", "application/json", () => text);
-  fill("command", element("pre", "", parts.join(" \\\n  ")), !isShort && element("div", "row", download));
+  const download = downloadButton(
+    "Download request.json",
+    "request.json",
+    "application/json",
+    () => text,
+  );
+  fill(
+    "command",
+    element("pre", "", parts.join(" \\\n  ")),
+    !isShort && element("div", "row", download),
+  );
 }

@@ -8,7 +8,9 @@ function cell(value) {
 }
 
 export function csvText(rows) {
-  const lines = [Object.keys(rows[0]), ...rows.map(Object.values)].map((cells) => `${cells.map(cell).join(",")}\r\n`);
+  const lines = [Object.keys(rows[0]), ...rows.map(Object.values)].map(
+    (cells) => `${cells.map(cell).join(",")}\r\n`,
+  );
   // Without the byte-order mark, Excel garbles what is not ASCII.
   return `\ufeff${lines.join("")}`;
 }

@@ -27,10 +27,23 @@ export function button(content, onClick, className = "quiet") {
 
 // A wide table scrolls inside its own box, which the keyboard can reach.
 export function table(title, headings, rows) {
-  const head = headings.map((heading) => withAttributes(element("th", "", heading), { scope: "col" }));
-  const body = rows.map((cells) => element("tr", "", ...cells.map((cell) => element("td", "", cell))));
-  const whole = element("table", "", element("thead", "", element("tr", "", ...head)), element("tbody", "", ...body));
-  return withAttributes(element("div", "scroller", whole), { role: "region", "aria-label": title, tabindex: 0 });
+  const head = headings.map((heading) =>
+    withAttributes(element("th", "", heading), { scope: "col" }),
+  );
+  const body = rows.map((cells) =>
+    element("tr", "", ...cells.map((cell) => element("td", "", cell))),
+  );
+  const whole = element(
+    "table",
+    "",
+    element("thead", "", element("tr", "", ...head)),
+    element("tbody", "", ...body),
+  );
+  return withAttributes(element("div", "scroller", whole), {
+    role: "region",
+    "aria-label": title,
+    tabindex: 0,
+  });
 }
 
 export function downloadButton(title, name, type, makeText) {

@@ -61,14 +61,32 @@ function repairs() {
 function load() {
   const random = randomNumbers(31415);
   const noise = () => 4 * (random() + random() + random() - 1.5);
-  return Array.from({ length: 240 }, (_, hour) => (50 + 12 * Math.sin((Math.PI * hour) / 12) + noise()).toFixed(1)).join("\n");
+  return Array.from({ length: 240 }, (_, hour) =>
+    (50 + 12 * Math.sin((Math.PI * hour) / 12) + noise()).toFixed(1),
+  ).join("\n");
 }
 
 export const examples = {
-  "Click sessions": { text: sessions, picks: [["column", "page"], ["group", "session"]], settings: { given: "home, item, cart" } },
+  "Click sessions": {
+    text: sessions,
+    picks: [
+      ["column", "page"],
+      ["group", "session"],
+    ],
+    settings: { given: "home, item, cart" },
+  },
   "Weather with hidden spells": { text: weather, wantsRegimes: true },
   "Hourly load": { text: load, settings: { horizon: 24 } },
   "Incident dates": { text: incidents },
-  "Repairs in a fleet": { text: repairs, picks: [["column", "date"], ["group", "machine"]] },
-  Text: { text: () => "the cat sat on the mat. the dog sat on the log. the cat saw the do", settings: { format: "chars" } },
+  "Repairs in a fleet": {
+    text: repairs,
+    picks: [
+      ["column", "date"],
+      ["group", "machine"],
+    ],
+  },
+  Text: {
+    text: () => "the cat sat on the mat. the dog sat on the log. the cat saw the do",
+    settings: { format: "chars" },
+  },
 };

@@ -27,10 +27,15 @@ export async function askEach(ask, activity, route, more, { runs, ids, learner, 
   const entries = [];
   for (const [fold, [own, others]] of folds.entries()) {
     const batch = { history: others.map((i) => runs[i]), sequences: own.map((i) => runs[i]) };
-    const result = await ask(`${activity}, part ${fold + 1} of ${folds.length}`, route, { ...fields, ...batch });
+    const result = await ask(`${activity}, part ${fold + 1} of ${folds.length}`, route, {
+      ...fields,
+      ...batch,
+    });
     own.forEach((i, rank) => (entries[i] = { ...result.results[rank], id: ids[i], run: runs[i] }));
     if ("ends" in result && !isNew) fields.ends = result.ends; // so that all folds are judged alike
   }
-  const how = isNew ? `Each is taken as new to ${learner.using}.` : "Each is put to a model that learned only from the others.";
+  const how = isNew
+    ? `Each is taken as new to ${learner.using}.`
+    : "Each is put to a model that learned only from the others.";
   return { entries, how };
 }

@@ -17,7 +17,13 @@ function predict({ mayScroll = true } = {}) {
   const [source, settings] = [currentSource(), currentSettings()];
   perform(byId("predict"), (work) => {
     clearCards();
-    remember({ source, settings, picks: currentPicks(), example: byId("example").value, isAsked: true });
+    remember({
+      source,
+      settings,
+      picks: currentPicks(),
+      example: byId("example").value,
+      isAsked: true,
+    });
     return answer(work, source, settings, mayScroll);
   });
 }
@@ -35,7 +41,10 @@ function forgetData() {
 function load({ source, settings, picks, example }) {
   byId("example").value = example;
   setSource(source);
-  offerModels([...byId("form").elements.using.options].map((option) => option.value), settings.using ?? "");
+  offerModels(
+    [...byId("form").elements.using.options].map((option) => option.value),
+    settings.using ?? "",
+  );
   setSettings(settings, { all: true });
   resetPreview(picks);
 }

@@ -27,12 +27,23 @@ export async function listModels(options) {
 // The model's description, with `kind`: what its observations are.
 export async function describeModel(work, name) {
   const saved = (await listModels({ work })).find((model) => model.name === name);
-  if (!saved) throw new Problem({ field: "using", cause: `The model ${name} is gone.`, fix: "Choose another." });
+  if (!saved)
+    throw new Problem({
+      field: "using",
+      cause: `The model ${name} is gone.`,
+      fix: "Choose another.",
+    });
   if (saved.model.type === "real") return { ...saved, kind: "measurements" };
-  const { distribution } = await ask(work, "Opening the model", "predict", { using: name, sequence: [] });
+  const { distribution } = await ask(work, "Opening the model", "predict", {
+    using: name,
+    sequence: [],
+  });
   const labels = distribution.map((entry) => entry.symbol);
   if (typeof labels[0] !== "string") return { ...saved, kind: "integers" };
-  return { ...saved, kind: labels.every((each) => [...each].length === 1) ? "characters" : "labels" };
+  return {
+    ...saved,
+    kind: labels.every((each) => [...each].length === 1) ? "characters" : "labels",
+  };
 }
 
 // To a model of labels, 7 and "7" are not the same.
@@ -42,7 +53,8 @@ function asKind(run, { name, kind }, field) {
     if (symbol === null || Array.isArray(symbol)) return symbol;
     const text = textOf(symbol);
     if (kind === "labels" || kind === "characters") return text;
-    if (kind === "integers" && /^(0|-?[1-9]\d*)$/.test(text)) return JSON.parse(text, exactIntegers);
+    if (kind === "integers" && /^(0|-?[1-9]\d*)$/.test(text))
+      return JSON.parse(text, exactIntegers);
     if (kind === "measurements" && text && Number.isFinite(Number(text))) return Number(text);
     throw new Problem({ field, cause: `${name} holds ${kind}, and “${text}” is not one.` });
   });
@@ -52,24 +64,49 @@ function asKind(run, { name, kind }, field) {
 export function suited(reading, saved, { given, step }) {
   const isReal = saved.kind === "measurements";
   if (reading && reading.is_real !== isReal) {
-    throw new Problem({ field: "real", cause: `${saved.name} holds ${saved.kind}, and the data read as ${reading.how}.` });
+    throw new Problem({
+      field: "real",
+      cause: `${saved.name} holds ${saved.kind}, and the data read as ${reading.how}.`,
+    });
   }
   if (reading?.step && !step) {
-    throw new Problem({ field: "step", cause: "A model does not record how its events were counted.", fix: `Choose what ${saved.name} learned with.` });
+    throw new Problem({
+      field: "step",
+      cause: "A model does not record how its events were counted.",
+      fix: `Choose what ${saved.name} learned with.`,
+    });
   }
   const own = reading ? [...(reading.fields.history ?? []), reading.fields.sequence] : [];
   const runs = own.map((run) => asKind(run, saved, "data"));
   const isText = saved.kind === "characters" && !/^.(,.)+$/u.test(given);
-  if (given) runs.push(asKind(isText ? given : given.split(",").map((each) => each.trim()), saved, "given"));
-  return { step: null, ...reading, is_real: isReal, fields: { history: runs.slice(0, -1), sequence: runs.at(-1) ?? [] } };
+  if (given)
+    runs.push(asKind(isText ? given : given.split(",").map((each) => each.trim()), saved, "given"));
+  return {
+    step: null,
+    ...reading,
+    is_real: isReal,
+    fields: { history: runs.slice(0, -1), sequence: runs.at(-1) ?? [] },
+  };
 }
 
 export function offerSaving({ runs, learner, isReal }) {
   if (learner.using) return;
-  const rules = { id: "model-name", required: "", pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]{0,127}", title: NAME_RULE };
-  const input = withAttributes(element("input"), { ...rules, "aria-label": "The model's name", placeholder: "a-name" });
+  const rules = {
+    id: "model-name",
+    required: "",
+    pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]{0,127}",
+    title: NAME_RULE,
+  };
+  const input = withAttributes(element("input"), {
+    ...rules,
+    "aria-label": "The model's name",
+    placeholder: "a-name",
+  });
   const submit = element("button", "quiet", "Save");
-  const news = withAttributes(note("The service keeps it, with these data, to answer about new ones."), { role: "status" });
+  const news = withAttributes(
+    note("The service keeps it, with these data, to answer about new ones."),
+    { role: "status" },
+  );
   const form = element("form", "row", input, submit);
   input.addEventListener("input", () => (submit.textContent = "Save"));
 
@@ -83,7 +120,10 @@ export function offerSaving({ runs, learner, isReal }) {
     }
     const lesson = { ...learner, history: runs.slice(0, -1), sequence: runs.at(-1) };
     const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
-    await ask(work, "Saving", `models/${name}${isReal ? "/real" : ""}`, lesson, { method: "PUT", headers });
+    await ask(work, "Saving", `models/${name}${isReal ? "/real" : ""}`, lesson, {
+      method: "PUT",
+      headers,
+    });
     await listModels({ work });
     submit.textContent = "Save";
     news.textContent = `Saved as ${name}. Choose it under “Saved model”, and give a path or new data.`;

@@ -10,8 +10,11 @@ const FEWEST_BARS = 3;
 
 const aside = (text) => element("i", "aside", text);
 const likeliest = (entries, scale = 1) =>
-  entries.slice(0, MOST_BARS).filter((entry, rank) => rank < FEWEST_BARS || scale * entry.probability >= 0.001);
-export const eventChance = (entries) => entries.find((entry) => entry.symbol === 1)?.probability ?? 0;
+  entries
+    .slice(0, MOST_BARS)
+    .filter((entry, rank) => rank < FEWEST_BARS || scale * entry.probability >= 0.001);
+export const eventChance = (entries) =>
+  entries.find((entry) => entry.symbol === 1)?.probability ?? 0;
 
 export function medianWait(entry, step) {
   const median = entry.time_to_next?.find((time) => time.symbol === 1)?.median ?? null;
@@ -22,7 +25,9 @@ export function follows(question) {
   const { subject, sequence, symbols, step } = question;
   const parts = [`This follows ${subject}`];
   if (step && symbols.includes(1)) {
-    parts.push(`: ${counted(symbols.length - 1 - symbols.lastIndexOf(1), step)} since the last event.`);
+    parts.push(
+      `: ${counted(symbols.length - 1 - symbols.lastIndexOf(1), step)} since the last event.`,
+    );
   } else if (symbols.length) {
     const shown = typeof sequence === "string" ? 40 : 6;
     parts.push(": ", label(excerpt(sequence, symbols.length - shown, Infinity, step)));
@@ -37,8 +42,12 @@ function outcomes(result, step) {
   const known = (1 - end) * (1 - novel);
   const listed = likeliest(result.distribution, known);
   // A lone label is given a nameless partner, which is no different from a new one.
-  const isLone = result.novel_probability !== null && listed.length === 1 && result.alphabet_size === 2;
-  const rows = listed.map((entry) => [symbolName(entry.symbol, step), known * (isLone ? 1 : entry.probability)]);
+  const isLone =
+    result.novel_probability !== null && listed.length === 1 && result.alphabet_size === 2;
+  const rows = listed.map((entry) => [
+    symbolName(entry.symbol, step),
+    known * (isLone ? 1 : entry.probability),
+  ]);
   const rest = known - rows.reduce((sum, row) => sum + row[1], 0);
   if (result.end_probability !== null) rows.push([aside("the run ends"), end]);
   if (result.novel_probability !== null) rows.push([aside("something new"), (1 - end) * novel]);
@@ -52,8 +61,15 @@ export function showNext(result, question) {
   const rows = outcomes(result);
   const [name, chance] = rows[0];
   const best = typeof name === "string" ? label(name) : name.textContent;
-  const error = result.standard_error >= 0.0005 && note(`Sampling error: ${percent(result.standard_error)}.`);
-  fill("next", lead("Most likely: ", element("b", "", best), `, at ${percent(chance)}.`), follows(question), bars(rows), error);
+  const error =
+    result.standard_error >= 0.0005 && note(`Sampling error: ${percent(result.standard_error)}.`);
+  fill(
+    "next",
+    lead("Most likely: ", element("b", "", best), `, at ${percent(chance)}.`),
+    follows(question),
+    bars(rows),
+    error,
+  );
   if (result.horizon) showHorizon(result.horizon);
 }
 
@@ -70,7 +86,11 @@ function showEvents(result, question) {
   const { step } = question;
   const chances = result.horizon.map((each) => eventChance(each.occurred));
   const span = counted(chances.length, step);
-  const headline = lead(`An event within ${span}: `, element("b", "", percent(chances.at(-1))), ".");
+  const headline = lead(
+    `An event within ${span}: `,
+    element("b", "", percent(chances.at(-1))),
+    ".",
+  );
   if (chances.length === 1) return fill("next", headline, follows(question));
   const within = (index) => `within ${counted(index + 1, step)}`;
   const chart = peaks(chances, {

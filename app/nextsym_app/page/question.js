@@ -7,7 +7,10 @@ const EVENT_STEPS = 30;
 const REAL_STEPS = 20;
 const LEARNER_FIELDS = ["alphabet", "model", "seed", "ends", "states", "variance", "period"];
 
-const only = (fields, names) => Object.fromEntries(Object.entries(fields).filter(([name, value]) => names.includes(name) && value !== undefined));
+const only = (fields, names) =>
+  Object.fromEntries(
+    Object.entries(fields).filter(([name, value]) => names.includes(name) && value !== undefined),
+  );
 
 // The fields that every request about these data shares. A JSON file may bring some of its own.
 function learnerFor(reading, settings) {
@@ -16,10 +19,19 @@ function learnerFor(reading, settings) {
   if (settings.model === "auto") return own;
   if (reading.is_real) {
     const unfit = (field, what) =>
-      new Problem({ field, cause: `These are measurements, and ${what} is for labels.`, fix: "Choose auto, or set `real` to labels." });
+      new Problem({
+        field,
+        cause: `These are measurements, and ${what} is for labels.`,
+        fix: "Choose auto, or set `real` to labels.",
+      });
     if (settings.model !== "hmm") throw unfit("model", settings.model);
     if (settings.method) throw unfit("method", settings.method);
-    if (!settings.states) throw new Problem({ field: "states", cause: "For measurements, hmm needs a number of states.", fix: "Give one, or choose auto." });
+    if (!settings.states)
+      throw new Problem({
+        field: "states",
+        cause: "For measurements, hmm needs a number of states.",
+        fix: "Give one, or choose auto.",
+      });
     return { ...own, states: settings.states };
   }
   const model = { type: settings.model, ...only(settings, ["order", "states", "method", "event"]) };
@@ -30,8 +42,11 @@ function learnerFor(reading, settings) {
 
 function subjectOf(runs, ids, settings, goesOn) {
   if (settings.given) return "your path";
-  if (!runs.length) return goesOn ? `the end of what ${settings.using} has learned` : "the start of a new run";
-  return runs.length > 1 ? `the last of ${counted(runs.length, "run")}, ${ids.at(-1)}` : "the end of the data";
+  if (!runs.length)
+    return goesOn ? `the end of what ${settings.using} has learned` : "the start of a new run";
+  return runs.length > 1
+    ? `the last of ${counted(runs.length, "run")}, ${ids.at(-1)}`
+    : "the end of the data";
 }
 
 // `saved` is the description of the saved model that the settings name.
@@ -46,7 +61,10 @@ export function questionOf(reading, settings, saved) {
   }
   const size = runs.reduce((sum, run) => sum + [...run].length, 0);
   const isLearned = saved?.runs === runs.length && saved.observations === size;
-  if (isLearned) warnings.push(`${saved.name} is just the size of these data, so it may have learned them, and does not score them.`);
+  if (isLearned)
+    warnings.push(
+      `${saved.name} is just the size of these data, so it may have learned them, and does not score them.`,
+    );
   const goesOn = saved?.runs === 1 && !runs.length && !hasPath;
   const learner = learnerFor(reading, settings);
   const defaultSteps = reading.step ? EVENT_STEPS : reading.is_real ? REAL_STEPS : 1;
@@ -65,7 +83,11 @@ export function questionOf(reading, settings, saved) {
     warnings,
     learner,
     isLearned,
-    data: { sequence, ...(history.length && !isLearned && { history }), ...(saved && { new_run: !goesOn }) },
+    data: {
+      sequence,
+      ...(history.length && !isLearned && { history }),
+      ...(saved && { new_run: !goesOn }),
+    },
     forecast: {
       ...only(more, ["averaging", "rollouts"]),
       ...((steps > 1 || reading.step) && { horizon: steps }),

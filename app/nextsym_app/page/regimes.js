@@ -10,46 +10,75 @@ const MOST_LANES = 6;
 const COLOURS = 12;
 
 const tint = (state) => `tint-${state % COLOURS}`;
-const regime = (state) => element("span", "regime", element("span", `swatch ${tint(state)}`), `Regime ${state + 1}`);
+const regime = (state) =>
+  element("span", "regime", element("span", `swatch ${tint(state)}`), `Regime ${state + 1}`);
 
 export function offerRegimes(find) {
-  fill("regimes", note("Does the data switch between states, such as calm and stormy?"), element("div", "row", button("Find regimes", find)));
+  fill(
+    "regimes",
+    note("Does the data switch between states, such as calm and stormy?"),
+    element("div", "row", button("Find regimes", find)),
+  );
 }
 
 // Each is [state, start, length].
 function visitsOf(path) {
   const visits = [];
-  path.forEach((state, index) => (state === path[index - 1] ? visits.at(-1)[2]++ : visits.push([state, index, 1])));
+  path.forEach((state, index) =>
+    state === path[index - 1] ? visits.at(-1)[2]++ : visits.push([state, index, 1]),
+  );
   return visits;
 }
 
 function bands(visits, states) {
   const outlines = Array(states).fill("");
-  for (const [state, start, length] of visits) outlines[state] += `M${start} 0h${length}v1h${-length}z`;
+  for (const [state, start, length] of visits)
+    outlines[state] += `M${start} 0h${length}v1h${-length}z`;
   return outlines.map((d, state) => shape("path", { class: `band ${tint(state)}`, d }));
 }
 
 // A lane for each common symbol, marked as high as its share of each stretch.
 function lanes(result, { symbols, step }) {
-  const share = (column) => result.occupancy.reduce((sum, weight, state) => sum + weight * result.emission[state][column], 0);
-  const columns = [...result.alphabet.keys()].sort((a, b) => share(b) - share(a)).slice(0, MOST_LANES);
+  const share = (column) =>
+    result.occupancy.reduce(
+      (sum, weight, state) => sum + weight * result.emission[state][column],
+      0,
+    );
+  const columns = [...result.alphabet.keys()]
+    .sort((a, b) => share(b) - share(a))
+    .slice(0, MOST_LANES);
   const shown = step ? [1] : columns.map((column) => result.alphabet[column]);
   const cut = stretches(symbols.map(textOf));
   const marks = shown.map(textOf).flatMap((text, lane) =>
     cut.map(([start, texts]) => {
       const count = texts.filter((each) => each === text).length;
       const height = (0.7 * Math.max(count / texts.length, 0.15)) / shown.length;
-      return count ? `M${start} ${(lane + 0.85) / shown.length}h${texts.length}v${-height}h${-texts.length}z` : "";
+      return count
+        ? `M${start} ${(lane + 0.85) / shown.length}h${texts.length}v${-height}h${-texts.length}z`
+        : "";
     }),
   );
-  return [shape("path", { class: "marks", d: marks.join("") }), shown.map((symbol) => label(symbolName(symbol, step)))];
+  return [
+    shape("path", { class: "marks", d: marks.join("") }),
+    shown.map((symbol) => label(symbolName(symbol, step))),
+  ];
 }
 
 function charts(result, question, visits) {
   const { symbols } = question;
-  const across = [place(question, 0), question.step ? "the end" : place(question, symbols.length - 1)];
+  const across = [
+    place(question, 0),
+    question.step ? "the end" : place(question, symbols.length - 1),
+  ];
   const draw = (data, upright, className) =>
-    plot("The data over a band for each visit to a regime", symbols.length, [...bands(visits, result.states), data], upright, across, className);
+    plot(
+      "The data over a band for each visit to a regime",
+      symbols.length,
+      [...bands(visits, result.states), data],
+      upright,
+      across,
+      className,
+    );
   if (!question.isReal) return [draw(...lanes(result, question), "lanes")];
   return chartsFor(coordinateNames(result.means[0], question), (index) => {
     const values = symbols.map((value) => part(value, index));
@@ -61,12 +90,27 @@ function charts(result, question, visits) {
 function character(result, state, step) {
   if (result.means) {
     const spreads = [result.standard_deviations[state]].flat();
-    const parts = [result.means[state]].flat().map((mean, i) => [mean, spreads[i]].map(bySpread(spreads[i])).join(" ± "));
+    const parts = [result.means[state]]
+      .flat()
+      .map((mean, i) => [mean, spreads[i]].map(bySpread(spreads[i])).join(" ± "));
     return parts.join(", ");
   }
-  const chances = result.alphabet.map((symbol, column) => [symbolName(symbol, step), result.emission[state][column]]);
-  const likeliest = chances.sort((a, b) => b[1] - a[1]).filter(([, chance], rank) => rank === 0 || (rank < 3 && chance >= 0.02));
-  return element("span", "", ...likeliest.flatMap(([name, chance], rank) => [rank ? ", " : "", label(name), `\u00a0${percent(chance)}`]));
+  const chances = result.alphabet.map((symbol, column) => [
+    symbolName(symbol, step),
+    result.emission[state][column],
+  ]);
+  const likeliest = chances
+    .sort((a, b) => b[1] - a[1])
+    .filter(([, chance], rank) => rank === 0 || (rank < 3 && chance >= 0.02));
+  return element(
+    "span",
+    "",
+    ...likeliest.flatMap(([name, chance], rank) => [
+      rank ? ", " : "",
+      label(name),
+      `\u00a0${percent(chance)}`,
+    ]),
+  );
 }
 
 export function showRegimes(result, question) {
@@ -76,12 +120,24 @@ export function showRegimes(result, question) {
   const headline =
     result.states === 1
       ? lead("No regimes: one state explains the data.")
-      : lead(`${result.states} regimes. The data end in `, element("b", "", `regime ${now + 1}`), `, at ${percent(result.current[now])}.`);
+      : lead(
+          `${result.states} regimes. The data end in `,
+          element("b", "", `regime ${now + 1}`),
+          `, at ${percent(result.current[now])}.`,
+        );
   const rows = result.occupancy.map((share, state) => {
     const stay = result.mean_duration[state];
-    return [regime(state), character(result, state, question.step), percent(share), stay ? counted(Number(stay.toPrecision(2)), unit) : "for good"];
+    return [
+      regime(state),
+      character(result, state, question.step),
+      percent(share),
+      stay ? counted(Number(stay.toPrecision(2)), unit) : "for good",
+    ];
   });
-  const changes = visits.slice(1).slice(-5).map(([state, start]) => `to ${state + 1} at ${place(question, start)}`);
+  const changes = visits
+    .slice(1)
+    .slice(-5)
+    .map(([state, start]) => `to ${state + 1} at ${place(question, start)}`);
   const takesFocus = document.activeElement.matches("#regimes button"); // which is about to go
   fill(
     "regimes",

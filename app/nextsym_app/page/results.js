@@ -7,7 +7,11 @@ const MOST_BARS = 12;
 const LONGEST_COMMAND = 4000;
 
 const note = (...parts) => element("p", "note", ...parts);
-const number = (value) => [value].flat().map((x) => Number(x.toPrecision(4))).join(", ");
+const number = (value) =>
+  [value]
+    .flat()
+    .map((x) => Number(x.toPrecision(4)))
+    .join(", ");
 
 function fill(id, ...children) {
   const card = document.getElementById(id);
@@ -45,9 +49,12 @@ function showDistribution(result, reading) {
   }
   const facts = [`Entropy ${result.entropy_bits.toFixed(2)} bits.`];
   if (result.end_probability !== null) {
-    facts.unshift(`Chance that the run ends here: ${percent(result.end_probability)}. The bars are for if it goes on.`);
+    facts.unshift(
+      `Chance that the run ends here: ${percent(result.end_probability)}. The bars are for if it goes on.`,
+    );
   }
-  if (result.standard_error !== null) facts.push(`Sampling error ${percent(result.standard_error)}.`);
+  if (result.standard_error !== null)
+    facts.push(`Sampling error ${percent(result.standard_error)}.`);
   if (result.novel_probability !== null) {
     facts.push(`Chance of a symbol not seen so far: ${percent(result.novel_probability)}.`);
   }

@@ -36,16 +36,26 @@ async function exchange(path, request) {
 export async function call(method, path, { body, headers = {}, work, tries = TRIES } = {}) {
   const key = byId("key").value.trim();
   if (/[^ -~]/.test(key)) throw new Problem({ status: 401 });
-  const request = { method, body, headers: { ...headers, ...(key && { Authorization: `Bearer ${key}` }) } };
+  const request = {
+    method,
+    body,
+    headers: { ...headers, ...(key && { Authorization: `Bearer ${key}` }) },
+  };
   let answer = await exchange(path, request);
   while ((!answer.status || PASSING.includes(answer.status)) && --tries > 0) {
-    work?.report(answer.status ? "The service is busy. Trying again" : "No connection. Trying again");
+    work?.report(
+      answer.status ? "The service is busy. Trying again" : "No connection. Trying again",
+    );
     await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
     work?.signal.throwIfAborted();
     answer = await exchange(path, request);
   }
   const { status, text } = answer;
-  if (!status) throw new Problem({ cause: "The service cannot be reached.", fix: "Check the connection, and press Predict." });
+  if (!status)
+    throw new Problem({
+      cause: "The service cannot be reached.",
+      fix: "Check the connection, and press Predict.",
+    });
   if (!text) throw new Problem({ cause: `The service answered with status ${status}.`, status });
   const document = JSON.parse(text, exactIntegers);
   if (status >= 400) throw new Problem({ ...document, status });

@@ -6,8 +6,12 @@ const form = byId("form");
 const controlsIn = (selector) => [...form.querySelectorAll(`:is(${selector}) [name]`)];
 
 function valuesIn(selector) {
-  const controls = controlsIn(selector).filter((control) => control.value && !control.closest("[hidden]"));
-  return Object.fromEntries(controls.map(({ name, value, type }) => [name, type === "number" ? Number(value) : value]));
+  const controls = controlsIn(selector).filter(
+    (control) => control.value && !control.closest("[hidden]"),
+  );
+  return Object.fromEntries(
+    controls.map(({ name, value, type }) => [name, type === "number" ? Number(value) : value]),
+  );
 }
 
 export const currentSettings = () => valuesIn("#form");
@@ -33,7 +37,10 @@ export function setSettings(values, { all = false } = {}) {
 // The query for the reader.
 export function readingOptions() {
   const { missing = "", ...options } = valuesIn("#reading");
-  const marks = missing.split(",").map((mark) => mark.trim()).filter(Boolean);
+  const marks = missing
+    .split(",")
+    .map((mark) => mark.trim())
+    .filter(Boolean);
   return [...Object.entries(options), ...marks.map((mark) => ["missing", mark])];
 }
 

@@ -13,7 +13,9 @@ export const currentSource = () => file ?? { name: "", text: box.value };
 
 function startOf(bytes) {
   try {
-    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes.subarray(0, SHOWN_BYTES), { stream: true });
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes.subarray(0, SHOWN_BYTES), {
+      stream: true,
+    });
     return text.includes("\0") ? null : text;
   } catch {
     return null;
@@ -21,7 +23,9 @@ function startOf(bytes) {
 }
 
 function describe(remark = "") {
-  const size = file && (file.size < 1000 ? counted(file.size, "byte") : `${whole(Math.round(file.size / 1000))} KB`);
+  const size =
+    file &&
+    (file.size < 1000 ? counted(file.size, "byte") : `${whole(Math.round(file.size / 1000))} KB`);
   byId("source").textContent = file ? `${file.name}, ${size}. ${remark}` : "";
   byId("clear").hidden = !file && !box.value;
 }
@@ -34,7 +38,11 @@ export function setSource(source) {
   // Editing would drop the part that is not shown.
   box.readOnly = Boolean(file) && (text === null || file.size > SHOWN_BYTES);
   box.hidden = text === null;
-  describe(box.readOnly && !box.hidden ? "All of it is used, but only its start is shown, so it cannot be edited here. Paste over it, or press Clear." : "");
+  describe(
+    box.readOnly && !box.hidden
+      ? "All of it is used, but only its start is shown, so it cannot be edited here. Paste over it, or press Clear."
+      : "",
+  );
 }
 
 // `onReplace` hears that the old data are gone, and `onArrive` that new ones are whole.
@@ -48,15 +56,18 @@ export function watchSource({ onReplace, onArrive, onProblem }) {
     if (!files.length) return;
     if (files.length > 1) return onProblem("Drop one file at a time.");
     const [{ name, size }] = files;
-    if (size > LARGEST_BYTES) return onProblem(`${name} is too large for this page. The nextsym command can read it.`);
+    if (size > LARGEST_BYTES)
+      return onProblem(`${name} is too large for this page. The nextsym command can read it.`);
     const buffer = await files[0].arrayBuffer().catch(() => null);
-    if (!buffer) return onProblem(`${name} cannot be opened. If it is a folder, drop a file from it.`);
+    if (!buffer)
+      return onProblem(`${name} cannot be opened. If it is a folder, drop a file from it.`);
     replace({ name, size, bytes: new Uint8Array(buffer) });
     onArrive();
   }
 
   box.addEventListener("beforeinput", () => {
-    if (2 * (box.selectionEnd - box.selectionStart) > box.value.length && !box.readOnly) onReplace();
+    if (2 * (box.selectionEnd - box.selectionStart) > box.value.length && !box.readOnly)
+      onReplace();
   });
   box.addEventListener("input", () => {
     if (!box.value) onReplace();

@@ -14,12 +14,19 @@ export const part = (value, index) => (Array.isArray(value) ? value[index] : val
 // A name for each coordinate of this value, or a single null if it is a number.
 export function coordinateNames(value, question) {
   if (!Array.isArray(value)) return [null];
-  return value.map((_, i) => (question.columns.length === value.length ? question.columns[i] : `coordinate ${i + 1}`));
+  return value.map((_, i) =>
+    question.columns.length === value.length ? question.columns[i] : `coordinate ${i + 1}`,
+  );
 }
 
 export function chartsFor(names, draw) {
-  const charts = names.slice(0, MOST_CHARTS).flatMap((name, i) => [name && note(label(name)), draw(i)]);
-  return [...charts, names.length > MOST_CHARTS && note(`Only the first ${MOST_CHARTS} are drawn.`)];
+  const charts = names
+    .slice(0, MOST_CHARTS)
+    .flatMap((name, i) => [name && note(label(name)), draw(i)]);
+  return [
+    ...charts,
+    names.length > MOST_CHARTS && note(`Only the first ${MOST_CHARTS} are drawn.`),
+  ];
 }
 
 // At 5, 25, 50, 75 and 95%.
@@ -36,13 +43,21 @@ function intervals(title, step, names) {
     const { median, half, most } = inWords(step, index);
     return [...(name ? [label(name)] : []), median, half, most];
   });
-  return table(title, [...(names[0] ? ["Of"] : []), "Median", "50% interval", "90% interval"], rows);
+  return table(
+    title,
+    [...(names[0] ? ["Of"] : []), "Median", "50% interval", "90% interval"],
+    rows,
+  );
 }
 
 function fan(past, steps) {
   const { low, high, y } = range([...past, ...steps.flat()]);
   const points = (rank) => steps.map((step, i) => `${past.length + i + 0.5},${y(step[rank])}`);
-  const band = (from, to) => shape("polygon", { class: "fan", points: [...points(from), ...points(to).reverse()].join(" ") });
+  const band = (from, to) =>
+    shape("polygon", {
+      class: "fan",
+      points: [...points(from), ...points(to).reverse()].join(" "),
+    });
   const shapes = [
     shape("path", { class: "rule", d: `M${past.length} 0V1` }),
     band(0, 4),
@@ -50,9 +65,19 @@ function fan(past, steps) {
     shape("polyline", { class: "line median", points: points(2).join(" ") }),
     line(past, y),
   ];
-  const across = [past.length ? `${counted(past.length, "step")} back` : "now", `${steps.length} ahead`];
+  const across = [
+    past.length ? `${counted(past.length, "step")} back` : "now",
+    `${steps.length} ahead`,
+  ];
   const title = "The latest values, and intervals for those to come";
-  return plot(title, past.length + steps.length, shapes, [high, low].map(bySpread((high - low) / 4)), across, "tall");
+  return plot(
+    title,
+    past.length + steps.length,
+    shapes,
+    [high, low].map(bySpread((high - low) / 4)),
+    across,
+    "tall",
+  );
 }
 
 export function showValues(result, question) {
@@ -64,7 +89,11 @@ export function showValues(result, question) {
   fill("next", headline, follows(question), intervals("The next value", result, names));
   if (!result.horizon) return;
   const past = question.symbols.slice(-Math.max(FEWEST_PAST, 3 * result.horizon.length));
-  const draw = (i) => fan(past.map((value) => part(value, i)), result.horizon.map((step) => quantiles(step, i)));
+  const draw = (i) =>
+    fan(
+      past.map((value) => part(value, i)),
+      result.horizon.map((step) => quantiles(step, i)),
+    );
   const last = `${counted(result.horizon.length, "step")} ahead`;
   const key = note(`The dark band holds half of the chance, and the light one 90%. At ${last}:`);
   fill("ahead", ...chartsFor(names, draw), key, intervals(last, result.horizon.at(-1), names));

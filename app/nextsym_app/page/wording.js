@@ -42,7 +42,9 @@ export function excerpt(run, start, end, step) {
   const symbols = [...run];
   const [first, isText] = [Math.max(start, 0), typeof run === "string"];
   const part = symbols.slice(first, end);
-  const text = isText ? JSON.stringify(part.join("")) : part.map((each) => symbolName(each, step)).join(" → ");
+  const text = isText
+    ? JSON.stringify(part.join(""))
+    : part.map((each) => symbolName(each, step)).join(" → ");
   return `${first > 0 ? "… " : ""}${text}${end < symbols.length ? " …" : ""}`;
 }
 
