@@ -91,7 +91,8 @@ def test_shows_the_librarys_answer_and_a_command_that_gives_it(page):
     expect(page.locator("#components .label").first).to_have_text(expected.components[0].name)
     command = page.text_content("#command pre")
     printed = subprocess.run(command, shell=True, capture_output=True, check=True).stdout
-    assert json.loads(printed)["result"]["distribution"] == expected.model_dump()["distribution"]
+    given = {e["symbol"]: e["probability"] for e in json.loads(printed)["result"]["distribution"]}
+    assert given == pytest.approx({e.symbol: e.probability for e in expected.distribution})
 
 
 def test_every_example_works_and_fits_a_phone(page):

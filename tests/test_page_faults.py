@@ -1,6 +1,7 @@
 """What goes wrong for a newcomer to the page, in real browsers against a real server."""
 
 import gzip
+import json
 import re
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from playwright.sync_api import expect
 import nextsym
 from tests.browsers import PHONE, chances, drop, lines, paste, pick, predict, settle, submit
 from tests.processes import eventually
+from tests.service.requests import long_job
 
 pytest_plugins = ["tests.browsers"]
 
@@ -146,15 +148,6 @@ def test_a_setting_that_cannot_apply_is_pointed_out(page):
     expect(page.locator("#next")).to_be_hidden()
 
 
-def start_long_job(page, seed):
-    page.select_option("#model", "hmm")
-    page.fill("[name=states]", "2")
-    page.select_option("[name=method]", "exact")
-    paste(page, "".join(map(str, np.random.default_rng(seed).integers(0, 2, 700))))
-    page.click("#predict")
-    return polled_job(page)
-
-
 def polled_job(page):
     with page.expect_request(re.compile(r"/jobs/\w+\?wait")) as poll:
         pass
@@ -162,7 +155,10 @@ def polled_job(page):
 
 
 def test_a_job_outlasts_a_lost_connection_and_a_reload_until_it_is_cancelled(page, embedded_server):
-    job = start_long_job(page, seed=1)
+    paste(page, json.dumps(long_job()))
+    page.fill("[name=horizon]", "500")
+    page.click("#predict")
+    job = polled_job(page)
     try:
         page.context.set_offline(True)
         expect(page.locator("#status")).to_contain_text("No connection")
@@ -170,7 +166,7 @@ def test_a_job_outlasts_a_lost_connection_and_a_reload_until_it_is_cancelled(pag
         expect(page.locator("#status")).to_have_text("Predicting")
         page.reload()
         assert polled_job(page) == job
-        expect(page.locator("[name=method]")).to_have_value("exact")
+        expect(page.locator("[name=horizon]")).to_have_value("500")
         eventually(lambda: page.evaluate("document.getElementById('progress').value") > 0)
         page.focus("#cancel")
         page.keyboard.press("Enter")
