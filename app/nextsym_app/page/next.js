@@ -9,10 +9,14 @@ const MOST_BARS = 10;
 const FEWEST_BARS = 3;
 
 const aside = (text) => element("i", "aside", text);
-const likeliest = (entries, scale = 1) =>
-  entries
+
+function likeliest(entries, scale = 1) {
+  const shown = entries
     .slice(0, MOST_BARS)
     .filter((entry, rank) => rank < FEWEST_BARS || scale * entry.probability >= 0.001);
+  return entries.length === shown.length + 1 ? entries : shown; // "1 other" would save no row
+}
+
 export const eventChance = (entries) =>
   entries.find((entry) => entry.symbol === 1)?.probability ?? 0;
 
