@@ -67,7 +67,16 @@ DEFAULT_LIMITS = Limits()
 
 def check_size(field: str, size: int, limit: int, unit: str) -> None:
     if size > limit:
-        count = f"{size:,}" if size < 1e18 else "Too many"
-        raise OverLimit(
-            field, f"{count} {unit} is over the limit of {limit:,}.", f"Use at most {limit:,}."
-        )
+        raise OverLimit(field, _excess(size, limit, unit), f"Use at most {limit:,}.")
+
+
+def check_output(field: str, size: int, limit: int, unit: str) -> None:
+    """The field is only one factor of the size, so the limit is not a value for it."""
+    if size > limit:
+        fix = f"Ask for at most {limit / size:.2g} times as much."
+        raise OverLimit(field, _excess(size, limit, unit), fix)
+
+
+def _excess(size: int, limit: int, unit: str) -> str:
+    count = f"{size:,}" if size < 1e18 else "Too many"
+    return f"{count} {unit} is over the limit of {limit:,}."

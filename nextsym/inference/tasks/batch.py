@@ -20,7 +20,7 @@ from nextsym.inference.predictions import good_turing_each
 from nextsym.inference.source import Source
 from nextsym.inference.surprises import score_entries
 from nextsym.inference.tasks.observed import SymbolTask
-from nextsym.limits import Limits, check_size
+from nextsym.limits import Limits, check_output, check_size
 from nextsym.schemas.batches import PredictionBatch, ScoreBatch
 from nextsym.schemas.requests import ROLLOUTS, PredictBatchRequest, ScoreBatchRequest
 from nextsym.schemas.results import Answer
@@ -158,7 +158,7 @@ class PredictBatchTask(_BatchTask):
         self.rollouts, steps = request.rollouts or shared, request.horizon or 0
         self.size = max(group.setup.encoding.size for group in self.batch.groups)
         probabilities = count * min(request.top_k, self.size) * (1 + 2 * steps)
-        check_size(
+        check_output(
             "horizon" if steps else "top_k", probabilities, limits.output, "listed probabilities"
         )
         self._check_text(

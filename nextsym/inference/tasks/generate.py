@@ -10,7 +10,7 @@ from nextsym.inference.learned import Learned
 from nextsym.inference.source import Source
 from nextsym.inference.task import output_cost
 from nextsym.inference.tasks.observed import RealTask, SymbolTask
-from nextsym.limits import Limits, check_size
+from nextsym.limits import Limits, check_output
 from nextsym.schemas.real_requests import RealGenerateRequest
 from nextsym.schemas.requests import GenerateRequest
 from nextsym.schemas.results import Answer, Generation, RealGeneration
@@ -24,7 +24,7 @@ class GenerateTask(SymbolTask):
     def _check(self, limits: Limits) -> None:
         self._check_continuable("model.method")
         self.listed = self.request.length * self.request.count
-        check_size("length", self.listed, limits.output, "generated symbols")
+        check_output("length", self.listed, limits.output, "generated symbols")
         self._check_text("length", self.listed, 1, limits)
 
     def estimate(self, shape: Shape) -> Cost:
@@ -54,7 +54,7 @@ class RealGenerateTask(RealTask):
     def _check(self, limits: Limits) -> None:
         self._check_has_values()
         self.listed = self.request.length * self.request.count * self.setup.encoding.size
-        check_size("length", self.listed, limits.output, "generated numbers")
+        check_output("length", self.listed, limits.output, "generated numbers")
 
     def estimate(self, shape: Shape) -> Cost:
         simulating = self._simulation_cost(shape, self.request.length, self.request.count)

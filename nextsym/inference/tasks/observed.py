@@ -16,7 +16,7 @@ from nextsym.inference.predictions import horizon_fields
 from nextsym.inference.real_figures import LISTED_TERMS, horizon_steps, prediction_fields
 from nextsym.inference.source import Source
 from nextsym.inference.task import Task, output_cost
-from nextsym.limits import Limits, check_size
+from nextsym.limits import Limits, check_output
 from nextsym.schemas.specs import Label
 
 _MERGE_SECONDS = 2e-3  # for each coordinate
@@ -30,7 +30,7 @@ class SymbolTask(Task[Alphabet]):
     def _check_text(self, field: str, lists: int, each: int, limits: Limits) -> None:
         """For so many lists, in each of which the labels differ."""
         self.text_bytes = lists * self.setup.encoding.text_bytes(each)
-        check_size(field, self.text_bytes, limits.output_bytes, "bytes of labels")
+        check_output(field, self.text_bytes, limits.output_bytes, "bytes of labels")
 
     def _output_cost(self, numbers: int) -> Cost:
         return output_cost(numbers + self.setup.spec.numbers(), self.text_bytes)
@@ -105,7 +105,7 @@ class RealTask(Task[Coordinates]):
         steps, size = self.request.horizon or 0, self.setup.encoding.size
         each = 2 * LISTED_TERMS + (1 + steps) * (2 + len(self.request.quantiles))
         self.listed = predictions * size * (each + size)
-        check_size("horizon" if steps else "sequences", self.listed, limits.output, "figures")
+        check_output("horizon" if steps else "sequences", self.listed, limits.output, "figures")
 
     def _simulation_cost(self, shape: Shape, steps: int, count: int) -> Cost:
         numbers = steps * count * self.setup.encoding.size

@@ -20,7 +20,7 @@ from nextsym.inference.setup import E
 from nextsym.inference.source import Source
 from nextsym.inference.task import Task, output_cost
 from nextsym.inference.tasks.observed import RealTask, SymbolTask
-from nextsym.limits import Limits, check_size
+from nextsym.limits import Limits, check_output
 from nextsym.models.choices import reads_counts
 from nextsym.schemas.real_requests import RealPredictRequest
 from nextsym.schemas.requests import PredictRequest
@@ -73,7 +73,7 @@ class SymbolPredictTask(_PredictTask[Alphabet], SymbolTask):
         super()._check(limits)
         self.listed = min(self.request.top_k, len(self.shape.counts)) * (1 + 2 * self.steps)
         field = "horizon" if self.steps else "top_k"
-        check_size(field, self.listed, limits.output, "listed probabilities")
+        check_output(field, self.listed, limits.output, "listed probabilities")
         self._check_text(field, 1 + 2 * self.steps, self.request.top_k, limits)
 
     def estimate(self, shape: Shape) -> Cost:

@@ -6,6 +6,7 @@ here are nominal, fitted on one core with AVX-512. No clock is ever read.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import ceil, log, sqrt
 
 from nextsym.models.hmm.sampled.gibbs import PIECE
@@ -60,6 +61,7 @@ class Schedule:
     def __init__(self, effort: Effort, states: int, cells: int, free: int, weigh: float) -> None:
         """Each state's emissions have `cells` numbers, `free` parameters and `weigh` seconds."""
         self._effort = effort
+        self._remembered_seconds = lru_cache(maxsize=32)(self._seconds)
         self._free_parameters = states * (states - 1 + free)
         self.cells = states * (states + cells)
         # For one particle: to sweep over one position, and to draw its parameters.
@@ -114,6 +116,11 @@ class Schedule:
         return Ration(ration.refreshed, following, spent)
 
     def most_seconds(self, length: int) -> float:
+        """For a length rounded up by under 1%, since each step from a kept state asks again."""
+        unit = 1 << max(length.bit_length() - 8, 0)
+        return self._remembered_seconds(-(-length // unit) * unit)
+
+    def _seconds(self, length: int) -> float:
         """The time of a run that makes every refresh that it earns, as late as it may."""
         seconds, start = 0.0, 0
         while start < length:
