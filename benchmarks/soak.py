@@ -19,7 +19,7 @@ from tests.service.requests import SHORT, bits, long_job, quick_job
 BUDGETS = {
     "memory_cache_bytes": "64MiB",
     "redis_cache_bytes": "64MiB",
-    "state_bytes": "8MiB",
+    "state_bytes": "20MiB",  # about the least that admits a state of `auto`
     "result_bytes": "256KiB",
     "inline_seconds": 0.005,
 }
